@@ -1,0 +1,19 @@
+"""A stand-in TPU pod: real sshd workers and a mock API, in private namespaces.
+
+launch      the command line; enters the namespaces
+privilege   where the right to do that comes from
+supervisor  process 1: answers requests until the command ends
+cloud       the state of the TPUs, as the API and the tests change it
+api         that state over HTTP, for gcloud
+machine     a set of namespaces in which programs can be started
+client      the machine that stands for the user's computer
+worker      a machine with an sshd, and its faults
+rootfs      what a worker's filesystem is made of
+disk        a worker's /tmp and /var/tmp, which can fill up
+plan        what was asked for
+accounts    passwd, group, sudoers and hosts
+wire        messages on the control socket
+names       names and addresses
+keys        ssh keys
+linux       system calls that Python lacks
+"""

@@ -1,0 +1,51 @@
+"""The names and addresses in the pod."""
+
+from dataclasses import dataclass
+
+PROJECT = "test-project"
+ZONE = "us-central1-a"
+TPU = "test-tpu"
+QUEUED_RESOURCE = "test-qr"
+USER = "tester"
+HOME = f"/home/{USER}"
+
+MAX_SLICES = 100
+MAX_WORKERS = 4096
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a worker sits in the pod."""
+
+    node: str
+    slice: int
+    index: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.slice}-{self.index}"
+
+    @property
+    def hostname(self) -> str:
+        return f"{self.node}-w-{self.index}"
+
+    @property
+    def address(self) -> str:
+        return self._address_in(1 + self.slice)
+
+    @property
+    def internal_address(self) -> str:
+        return self._address_in(1 + MAX_SLICES + self.slice)
+
+    def _address_in(self, network: int) -> str:
+        high, low = divmod(self.index, 254)
+        return f"127.{network}.{high}.{low + 1}"
+
+
+def places(workers: int, slices: int) -> list[Place]:
+    """Every worker, in rank order."""
+    return [
+        Place(TPU if slices == 1 else f"{TPU}-{slice_index}", slice_index, index)
+        for slice_index in range(slices)
+        for index in range(workers)
+    ]

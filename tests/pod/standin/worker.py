@@ -1,0 +1,177 @@
+"""One worker: a machine with an sshd, and the faults it can suffer."""
+
+import os
+import signal
+import socket
+import time
+import uuid
+from collections.abc import Sequence
+
+from . import accounts, keys, rootfs
+from .disk import Disk, empty
+from .machine import Children, Machine
+from .names import HOME, USER, Place
+from .plan import ROOT, SCRATCH, Plan
+
+SSHD = "/usr/sbin/sshd"
+_SSHD_FOLDER = "/run/sshd-files"
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def _sshd_config(place: Place) -> str:
+    return f"""\
+ListenAddress {place.address}
+ListenAddress {place.internal_address}
+HostKey {_SSHD_FOLDER}/host_key
+PidFile {_SSHD_FOLDER}/pid
+AuthorizedKeysFile {_SSHD_FOLDER}/authorized_keys .ssh/authorized_keys
+RevokedKeys {_SSHD_FOLDER}/revoked_keys
+AllowUsers {USER}
+AuthenticationMethods publickey
+StrictModes no
+PrintMotd no
+PrintLastLog no
+AcceptEnv LANG LC_*
+Subsystem sftp internal-sftp
+"""
+
+
+class Worker:
+    def __init__(self, plan: Plan, place: Place, children: Children) -> None:
+        self.place = place
+        self.host_key = ""
+        self._plan, self._children = plan, children
+        self._machine = Machine(children)
+        self._listener = 0
+        self._home = plan.folder / "workers" / place.label
+        self._layers = SCRATCH / place.label / "layers"
+        self._sshd_files = SCRATCH / place.label / "sshd"
+        self.disk = Disk(SCRATCH / place.label / "disk", plan.login)
+        self._home.mkdir()
+        plan.login.own(self._home)
+        self._layers.mkdir()
+        self._sshd_files.mkdir()
+        (self._sshd_files / "config").write_text(_sshd_config(place))
+
+    def wipe(self) -> None:
+        self.disk.free()
+        for folder in (self._home, self._layers, self.disk.var_tmp):
+            empty(folder)
+
+    def provision(self) -> None:
+        """Gives a wiped worker its users and a new identity."""
+        etc = rootfs.changes_in(self._layers) / "etc"
+        etc.mkdir(parents=True)
+        (etc / "passwd").write_text(accounts.passwd(self._plan.login, HOME))
+        (etc / "group").write_text(accounts.group(self._plan.login))
+        (etc / "hosts").write_text(accounts.hosts(self._plan.places))
+        (etc / "hostname").write_text(f"{self.place.hostname}\n")
+        (etc / "machine-id").write_text(f"{uuid.uuid4().hex}\n")
+        (etc / "sudoers").write_text(accounts.sudoers(needs_password=False))
+        (etc / "sudoers").chmod(0o440)
+        self.host_key = keys.generate(self._sshd_files / "host_key")
+        self.refuse_logins(False)
+
+    def authorize(self, public_keys: Sequence[str]) -> None:
+        draft = self._sshd_files / "authorized_keys.new"
+        draft.write_text("".join(f"{key}\n" for key in public_keys))
+        draft.replace(self._sshd_files / "authorized_keys")
+
+    def power_on(self) -> None:
+        """Returns before sshd listens, so that workers start side by side; see `await_sshd`."""
+        mounts = {
+            HOME: self._home,
+            "/tmp": self.disk.tmp,
+            "/var/tmp": self.disk.var_tmp,
+            _SSHD_FOLDER: self._sshd_files,
+        }
+
+        def furnish() -> None:
+            socket.sethostname(self.place.hostname)
+            rootfs.enter(self._plan, self._layers, mounts)
+
+        empty(self.disk.tmp)
+        self._machine.power_on(furnish)
+        self._start_sshd()
+
+    def await_sshd(self) -> None:
+        # sshd writes its pid once it listens. Probing the port would cost it a process.
+        while not (self._sshd_files / "pid").exists():
+            self._children.reap()
+            if self._listener not in self._children:
+                raise RuntimeError(f"sshd failed on {self.place.hostname}: {self.sshd_log()}")
+            time.sleep(0.002)
+
+    def spawn(self, argv: list[str], root: bool, stdio: Sequence[int]) -> int:
+        user, home = ("root", "/root") if root else (USER, HOME)
+        env = {"PATH": _PATH, "HOME": home, "USER": user, "LOGNAME": user, "LANG": "C.UTF-8"}
+        return self._machine.spawn(argv, env, HOME, ROOT if root else self._plan.login, stdio)
+
+    def processes(self) -> list[str]:
+        return [line for line in self._machine.processes().values() if not _is_sshd(line)]
+
+    def sshd_log(self) -> str:
+        return (self._sshd_files / "log").read_text()
+
+    def power_off(self) -> None:
+        self._machine.power_off()
+
+    def reboot(self) -> None:
+        self.power_off()
+        self.power_on()
+        self.await_sshd()
+
+    def refuse_logins(self, on: bool) -> None:
+        # sshd accepts no key at all while it cannot read its list of revoked ones.
+        revoked = self._sshd_files / "revoked_keys"
+        if on:
+            revoked.unlink(missing_ok=True)
+        else:
+            revoked.touch()
+
+    def drop_connections(self) -> int:
+        return self._signal_sessions(signal.SIGKILL)
+
+    def freeze_connections(self) -> int:
+        return self._signal_sessions(signal.SIGSTOP)
+
+    def thaw_connections(self) -> int:
+        return self._signal_sessions(signal.SIGCONT)
+
+    def fill_disk(self, inodes: bool) -> None:
+        self.disk.fill(inodes)
+
+    def free_disk(self) -> None:
+        self.disk.free()
+
+    def change_host_key(self) -> None:
+        self._children.kill(self._listener)
+        self.host_key = keys.generate(self._sshd_files / "host_key")
+        self._start_sshd()
+        self.await_sshd()
+
+    def set_login_shell(self, path: str) -> None:
+        (self._machine.root / "etc/passwd").write_text(accounts.passwd(self._plan.login, HOME, path))
+
+    def forbid_sudo(self) -> None:
+        (self._machine.root / "etc/sudoers").write_text(accounts.sudoers(needs_password=True))
+
+    def _start_sshd(self) -> None:
+        (self._sshd_files / "pid").unlink(missing_ok=True)
+        account = ROOT if self._plan.has_root else self._plan.login
+        argv = [SSHD, "-D", "-f", f"{_SSHD_FOLDER}/config", "-E", f"{_SSHD_FOLDER}/log"]
+        with open(os.devnull) as nothing, open(self._sshd_files / "log", "a") as log:
+            stdio = [nothing.fileno(), log.fileno(), log.fileno()]
+            self._listener = self._machine.spawn(argv, {}, "/", account, stdio)
+        self._children.watch(self._listener)
+
+    def _signal_sessions(self, number: int) -> int:
+        if not self._machine.is_on:
+            return 0
+        listener = int((self._sshd_files / "pid").read_text())
+        processes = self._machine.processes().items()
+        return self._machine.signal([pid for pid, line in processes if _is_sshd(line) and pid != listener], number)
+
+
+def _is_sshd(command_line: str) -> bool:
+    return command_line.startswith(("sshd", SSHD))
