@@ -1,0 +1,156 @@
+"""A stand-in pod, seen from a test."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from standin import names
+
+from .cli import BINARY, CHECKOUT, Argument, Environment
+from .control import Control
+from .process import Process
+from .worker import Worker
+
+# The pod lasts as long as this does, so it ends even if the tests are killed.
+_KEEPER = ["sh", "-c", "echo ready; read -r pod_keeper"]
+
+
+class Pod:
+    """A running pod and the client computer beside it. Close it, or use `with`.
+
+    `hosts`, `tpu` and `queued` are the flags that aim tpu-config at it; `workers` is in rank order.
+    `cwd`, `client_home`, `runtime_dir` ($XDG_RUNTIME_DIR), `bin` (first on the client's PATH) and
+    `folder` ($POD) are the same paths inside and outside. The client's /tmp is private, so it does
+    not see pytest's tmp_path. Each path in `share` is seen by the client and, read-only, the workers.
+    """
+
+    def __init__(self, workers: int = 2, slices: int = 1, share: Sequence[str | Path] = ()) -> None:
+        self._temporary = tempfile.TemporaryDirectory(prefix="pod-")
+        self.folder = Path(self._temporary.name).resolve()
+        self.cwd, self.bin = self.folder / "cwd", self.folder / "bin"
+        self.client_home, self.runtime_dir = self.folder / "home", self.folder / "run"
+        self.hosts = ["--hosts", f"@{self.folder}/hosts"]
+        self.tpu = ["--tpu_name", names.TPU, "--tpu_zone", names.ZONE]
+        self.queued = ["--queued_resource", names.QUEUED_RESOURCE, "--tpu_zone", names.ZONE]
+        self.workers = [Worker(self.folder, *ranked) for ranked in enumerate(names.places(workers, slices))]
+        self._client, self._cloud = Control(self.folder, "client"), Control(self.folder, "cloud")
+        self._started: list[Process] = []
+
+        self.cwd.mkdir()
+        self.bin.mkdir()
+        (self.bin / "tpu-config").symlink_to(BINARY)
+        options = [f"-n{workers}", f"-s{slices}", f"--folder={self.folder}", *(f"--share={path}" for path in share)]
+        self._launcher = subprocess.Popen(
+            [CHECKOUT / "tests/pod/pod", *options, "--", *_KEEPER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self.cwd,
+            # Being on PATH also keeps the binary's folder in sight when that is below /tmp.
+            env=os.environ | {"PATH": f"{self.bin}:{os.environ['PATH']}:{BINARY.parent}", "LANG": "C.UTF-8"},
+        )
+        if not self._launcher.stdout.readline():
+            self.close()
+            raise RuntimeError("the pod did not start; its stderr says why")
+
+    def __enter__(self) -> "Pod":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._launcher.poll() is None and self.folder.joinpath("control").exists():
+            self._cloud("delete")  # Only the pod can remove what root left in a home.
+        self._launcher.communicate()
+        for held in (*self._started, *self.workers):
+            held.release()
+        self._temporary.cleanup()
+
+    def run(
+        self,
+        *args: Argument,
+        input: str | bytes | None = None,
+        env: Environment | None = None,
+        timeout: float = 60,
+        text: bool = True,
+    ) -> subprocess.CompletedProcess:
+        """Runs tpu-config with exactly `args`, in `cwd`. `env` is laid over the environment; None unsets."""
+        return self.start(*args, env=env, text=text).finish(input, timeout)
+
+    def start(
+        self,
+        *args: Argument,
+        input: str | bytes | None = None,
+        env: Environment | None = None,
+        text: bool = True,
+        terminal: bool = False,
+    ) -> Process:
+        """Like `run`, but returns at once. Without `input`, stdin stays open until `finish`."""
+        process = self.spawn([BINARY, *args], env=env, text=text, terminal=terminal)
+        if input is not None:
+            process.write(input)
+            process.close_stdin()
+        return process
+
+    def sh(
+        self, script: str, input: str | bytes | None = None, env: Environment | None = None, timeout: float = 60
+    ) -> subprocess.CompletedProcess:
+        """Runs bash on the client, in `cwd`, with tpu-config on PATH. The status is for the caller to check."""
+        return self.spawn(["bash", "--norc", "-c", script], env=env).finish(input, timeout)
+
+    def spawn(
+        self, argv: Sequence[Argument], env: Environment | None = None, text: bool = True, terminal: bool = False
+    ) -> Process:
+        """Starts any program on the client, in `cwd`."""
+        variables = {name: value and os.fspath(value) for name, value in (env or {}).items()}
+        words = [os.fsdecode(word) for word in argv]
+        process = Process(self._client, words, variables, str(self.cwd), text=text, terminal=terminal)
+        self._started.append(process)
+        return process
+
+    def client_processes(self) -> list[str]:
+        """The command lines of what the test started on the client and is still there."""
+        return [line for line in self._client("processes") if line != " ".join(_KEEPER)]
+
+    def kill_masters(self) -> int:
+        """Sends SIGKILL to the client's ssh ControlMasters, leaving their sockets. Returns how many."""
+        return self._client("kill_masters")
+
+    def api_calls(self) -> list[str]:
+        """Every request so far, as "GET /v2/projects/.../nodes/test-tpu"."""
+        return self._cloud("api_calls")
+
+    def set_state(self, state: str | None, slice: int | None = None) -> None:
+        """Sets what the API says of every TPU, or of one slice; None is "not found".
+
+        The workers stay up: a whole preemption is this and `power_off` on each.
+        """
+        self._cloud("set_state", state, slice)
+
+    def set_queued_state(self, state: str | None) -> None:
+        """Sets the queued resource's state, at first "ACTIVE"; None is "not found"."""
+        self._cloud("set_queued_state", state)
+
+    def set_queued_by_count(self, on: bool = True) -> None:
+        """The queued resource gives multisliceParams (alpha: multiNodeParams) in place of each nodeId.
+
+        For a pod of several slices, whose nodes are named PREFIX-i.
+        """
+        self._cloud("set_queued_by_count", on)
+
+    def expire_login(self, on: bool = True) -> None:
+        """The API answers every call with 401 UNAUTHENTICATED."""
+        self._cloud("expire_login", on)
+
+    def recreate(self) -> None:
+        """Replaces the TPUs: the same names and addresses, READY, with new ids, host keys and disks.
+
+        Plain ssh then sees changed host keys, until `trust_host_keys`.
+        """
+        self._cloud("recreate")
+
+    def trust_host_keys(self) -> None:
+        """Rewrites the client's ~/.ssh/known_hosts with the workers' present keys."""
+        self._cloud("trust_host_keys")
