@@ -10,6 +10,7 @@ import os
 import selectors
 import signal
 import socket
+from pathlib import Path
 from typing import Any
 
 from . import linux, wire
@@ -26,6 +27,8 @@ def _isolate(plan: Plan) -> None:
     linux.mount("proc", "/proc")
     linux.mount("tmpfs", "/run", "mode=755")
     linux.raise_loopback()
+    # A setting of our network namespace alone: it lets an sshd that is not root have port 22.
+    Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
     SCRATCH.mkdir()
     (plan.folder / "workers").mkdir(parents=True)
     (plan.folder / "hosts").write_text("".join(f"{place.address}\n" for place in plan.places))
