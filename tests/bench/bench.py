@@ -1,0 +1,82 @@
+"""Measures tpu-config beside other tools, on stand-in pods. Run it as ./dev bench.
+
+  debug    --debug against accelerate's: time and peak memory
+  latency  the command `true` against gcloud, accelerate, pdsh, clush, pssh and the floor
+  output   much output through `lines` and `fold`: time and tpu-config's own peak memory
+  scale    many workers under `ulimit -Sn 256`, against the floor
+  upload   one changed file in a checkout, against gcloud's scp and ssh
+
+Times are medians of interleaved runs. A contender that fails, or whose output is wrong, fails its part.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import debug
+import latency
+import output
+import scale
+import upload
+from measure import Failure
+
+POD = Path(__file__).resolve().parents[1] / "pod/pod"
+PARTS = {"debug": debug, "latency": latency, "output": output, "scale": scale, "upload": upload}
+
+
+def sizes(text: str) -> list[int]:
+    return [int(size) for size in text.split(",")]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "./dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="by default, all")
+    add("--rounds", type=int, default=3, help="runs of each slow contender; quick ones get 5 times as many (3)")
+    add("--workers", type=sizes, default="4,32,128", help="pod sizes for latency (%(default)s)")
+    add("--scale_workers", type=sizes, default="64,512", help="pod sizes for scale (%(default)s)")
+    add("--mebibytes", type=int, default=1024, help="output of all workers together (%(default)s)")
+    add("--files", type=int, default=2000, help="files in the uploaded checkout (%(default)s)")
+    add("--inside", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    return options
+
+
+def run_part(name: str, options: argparse.Namespace) -> bool:
+    """Runs this program again in each pod that the part asks for, so that the clock is beside the contenders."""
+    print(f"\n== {name}", flush=True)
+    again = [sys.executable, "-B", __file__, *sys.argv[1:]]
+    statuses = [
+        subprocess.run([POD, "-n", str(workers), "--", *again, "--inside", name, str(index)]).returncode
+        for index, workers in enumerate(PARTS[name].pods(options))
+    ]
+    return not any(statuses)
+
+
+def main() -> None:
+    options = parse_arguments()
+    if options.inside:
+        name, index = options.inside
+        os.chdir(os.environ["HOME"])
+        try:
+            PARTS[name].measure(options, int(index))
+        except Failure as failure:
+            sys.exit(f"FAILED: {failure}")
+        return
+    parts = options.parts or list(PARTS)
+    if not shutil.which("gcloud") and (stuck := [name for name in parts if PARTS[name].NEEDS_GCLOUD]):
+        sys.exit(f"these parts need gcloud: {', '.join(stuck)}")
+    print(f"{len(os.sched_getaffinity(0))} cores, load average {os.getloadavg()[0]:.2f}")
+    if failed := [name for name in parts if not run_part(name, options)]:
+        sys.exit(f"\nfailed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

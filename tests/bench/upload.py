@@ -1,0 +1,56 @@
+"""The edit-and-run loop: change one file of a checkout, get it to the workers, and read it there."""
+
+import random
+import shutil
+import uuid
+from argparse import Namespace
+from pathlib import Path
+
+import tools
+from measure import TIME_HEADINGS, Contender, expect_count, print_table, race, run
+
+NEEDS_GCLOUD = True
+_WORKERS = 4
+_EDITED = "package_0/module_0.py"
+
+
+def pods(options: Namespace) -> list[int]:
+    return [_WORKERS]
+
+
+def _make_trees(files: int) -> None:
+    """gcloud gets the same files without .git, whose read-only objects scp cannot copy twice."""
+    generator = random.Random(0)
+    for index in range(files):
+        path = Path(f"checkout/package_{index // 40}/module_{index}.py")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("".join(f"# {generator.randbytes(30).hex()}\n" for _ in range(generator.randint(10, 200))))
+    shutil.copytree("checkout", "plain")
+    git = ["git", "-C", "checkout", "-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        run([*git, *words])
+
+
+def _contender(name: str, tree: str, *steps: list[str]) -> Contender:
+    edited = Path(tree, _EDITED)
+
+    def edit() -> None:
+        edited.write_text(f"{edited.read_text()}{uuid.uuid4()}\n")
+
+    def job() -> None:
+        printed = "".join(run(step) for step in steps)
+        expect_count(name, printed, edited.read_text().splitlines()[-1], _WORKERS)
+
+    job()  # The first copy is off the clock.
+    return Contender(name, job, prepare=edit)
+
+
+def measure(options: Namespace, pod: int) -> None:
+    _make_trees(options.files)
+    scp = [*tools.GCLOUD, "scp", "--recurse", "plain", f"{tools.TPU}:", *tools.ALL_WORKERS]
+    theirs = _contender("gcloud scp, then ssh", "plain", scp, tools.gcloud(f"tail -n 1 plain/{_EDITED}"))
+    upload = [*tools.tpu_config(f"tail -n 1 checkout/{_EDITED}"), "--upload", "checkout"]
+    ours = _contender("tpu-config --upload", "checkout", upload)
+    race([ours, theirs], options.rounds)
+    print_table(f"one change in {options.files} files, {_WORKERS} workers", TIME_HEADINGS, [ours.cells, theirs.cells])
+    print(f"  tpu-config is {theirs.median / ours.median:.1f} times as fast")
