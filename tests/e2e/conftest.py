@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,12 +33,20 @@ def pod(make_pod):
     return make_pod()
 
 
+def _has_gcloud_alpha():
+    """Looks at its files, because gcloud run outside the pod goes to the network."""
+    gcloud = shutil.which("gcloud")
+    return gcloud and (Path(gcloud).resolve().parents[1] / "lib/surface/alpha").is_dir()
+
+
 def pytest_runtest_setup(item):
     programs = [program for marker in item.iter_markers("needs") for program in marker.args]
     if item.get_closest_marker("gcloud"):
         programs.append("gcloud")
     if missing := [program for program in programs if not shutil.which(program)]:
         pytest.skip(f"needs {', '.join(missing)}")
+    if item.get_closest_marker("gcloud_alpha") and not _has_gcloud_alpha():
+        pytest.skip("needs gcloud's alpha component")
     if item.get_closest_marker("root"):
         require_root()
 

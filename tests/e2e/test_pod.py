@@ -200,7 +200,7 @@ def test_gcloud_sees_the_staged_states(pod):
     assert "invalid authentication credentials" in pod.sh(describe).stderr
 
 
-@pytest.mark.gcloud
+@pytest.mark.gcloud_alpha
 def test_gcloud_describes_the_queued_resource_in_each_form(make_pod):
     pod = make_pod(workers=1, slices=2)
 
