@@ -20,14 +20,14 @@ class GitRepository:
 
 
 class AptRepository:
-    """Replaces the worker's apt sources. Needs root."""
+    """Replaces the worker's apt sources, and drops settings that could do the recipe's work. Needs root."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         host.write("debs/Packages", "")
         host.sh(
             f"""
-            rm -rf /etc/apt/sources.list.d/* /var/lib/apt/lists/*
+            rm -rf /etc/apt/sources.list.d/* /etc/apt/apt.conf.d/* /etc/dpkg/dpkg.cfg.d/* /var/lib/apt/lists/*
             echo 'deb [trusted=yes] file:{HOME}/debs ./' >/etc/apt/sources.list
             """,
             root=True,
