@@ -1,0 +1,28 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace tpu {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kConfigLimit = size_t{1024} * 1024;
+
+/// Reads a file that the user named ("-" is stdin) as text with no BOM and with LF line ends.
+/// Throws BadInput if it cannot be read, is not text or has more than `limit` bytes.
+std::string read_text(const fs::path& path, size_t limit);
+
+/// The bytes of a file; none if it cannot be read.
+std::string read_or_empty(const fs::path& path);
+/// Replaces a file in one step, so that a reader sees the old content or the new.
+void write_file(const fs::path& path, std::string_view content);
+
+/// Whether anything is at `path`; one that cannot be looked at counts as absent.
+bool is_present(const fs::path& path);
+fs::path home_folder();
+/// The folder that `variable` names, or else `fallback`.
+fs::path folder_from(const char* variable, const fs::path& fallback);
+
+}  // namespace tpu
