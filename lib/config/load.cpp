@@ -1,0 +1,157 @@
+#include "config/load.h"
+
+#include <fmt/core.h>
+
+#include "base/embedded.h"
+#include "config/accelerate_file.h"
+#include "config/toml_file.h"
+
+namespace tpu {
+namespace {
+
+const fs::path kProjectConfig = "tpu-config.toml";
+
+std::vector<fs::path> discover_files() {
+  std::vector<fs::path> paths = {
+      accelerate_default_config(),
+      folder_from("XDG_CONFIG_HOME", home_folder() / ".config") / "tpu-config/config.toml",
+      kProjectConfig,
+  };
+  std::erase_if(paths, [](const fs::path& path) { return !is_present(path); });
+  return paths;
+}
+
+/// A cloned repository must not be able to run programs on this computer.
+void refuse_local_programs(Layer& layer, Problems& problems) {
+  std::erase_if(layer, [&](const Assignment& assignment) {
+    if (!assignment.setting->has(Setting::kRunsLocally)) return false;
+    problems.add(
+        assignment.origin,
+        fmt::format("a discovered file may not set {}; use the flag, or trust the file with --config_file {}",
+                    assignment.setting->name, kProjectConfig.string()));
+    return true;
+  });
+}
+
+ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems) {
+  const std::string text = read_text(path, kConfigLimit);
+  if (!discovered && trim(text).empty()) throw BadInput(path.string() + ": is empty; name a config file");
+  if (is_accelerate_config(path)) return {read_accelerate_config(text, path, problems)};
+  ConfigFile file = read_toml_config(text, path, problems);
+  const bool distrusted = discovered && path == kProjectConfig;
+  if (distrusted) refuse_local_programs(file.layer, problems);
+  for (auto& [name, layer] : file.profiles) {
+    if (distrusted) refuse_local_programs(layer, problems);
+    Settings unused;  // A mistake in any profile is found now, not on the day it is needed.
+    apply_layer(layer, unused, problems);
+  }
+  return file;
+}
+
+void apply_profile(const std::string& name, const std::vector<ConfigFile>& files, Settings& settings,
+                   Problems& problems) {
+  Strings known;
+  for (const ConfigFile& file : files) {
+    for (const auto& [candidate, layer] : file.profiles) {
+      known.push_back(candidate);
+      if (candidate == name) apply_layer(layer, settings, problems);
+    }
+  }
+  if (std::ranges::count(known, name) != 0) return;
+  problems.add("--profile",
+               fmt::format("no config file has [profile.{}]; {}", name,
+                           known.empty() ? "add it to tpu-config.toml" : "there are: " + join(known, ", ")));
+}
+
+void check_combinations(const Settings& settings, Problems& problems) {
+  const auto refuse = [&](const std::string& key, const std::string& why) {
+    problems.add(settings.origin(key), why);
+  };
+  if (settings.internal_ip && settings.tunnel_through_iap) {
+    refuse("internal_ip", "internal_ip and tunnel_through_iap are two ways in; turn one off with --no_NAME");
+  }
+  if (settings.node != "all" && settings.queued_resource.empty()) {
+    refuse("node", "node picks slices of a queued resource; add --queued_resource NAME");
+  }
+  if (settings.replace && settings.name.empty())
+    refuse("replace", "replace needs a run's name; add --name NAME");
+  if (!settings.hosts.empty() && settings.origin("wait") == "--wait") {
+    refuse("wait", "--hosts has no TPU to wait for; use --connect_timeout");
+  }
+}
+
+/// Config files are shared by all verbs, but a flag that the verb would ignore is a mistake.
+void check_verb(const CommandLine& line, Problems& problems) {
+  const std::string_view verb = line.verb->name;
+  const std::map<std::string_view, std::string_view> owners = {
+      {"tail", "attach"}, {"forward", "shell"}, {"recipe", ""}, {"command", ""}, {"command_file", ""},
+      {"upload", ""},     {"detach", ""},       {"env", ""},    {"sudo", ""},    {"gcloud_only", ""}};
+  for (const Assignment& assignment : line.layer) {
+    const auto owner = owners.find(assignment.setting->name);
+    if (owner == owners.end() || owner->second == verb) continue;
+    problems.add(assignment.origin, owner->second.empty()
+                                        ? fmt::format("does not go with {}; drop one", verb)
+                                        : fmt::format("is for tpu-config {}", owner->second));
+  }
+  if (!verb.empty() && !line.arguments.empty())
+    problems.add("", fmt::format("{} takes no words after --", verb));
+  if (line.operands.size() < line.verb->least_operands) {
+    problems.add("", fmt::format("a word is missing: tpu-config {} {}", verb, line.verb->operands));
+  }
+}
+
+}  // namespace
+
+const Settings& default_settings() {
+  static const Settings defaults = [] {
+    Settings settings;
+    Problems problems;
+    apply_layer(read_toml_config(embedded_files().at("config/defaults.toml"), "", problems).layer, settings,
+                problems);
+    problems.throw_if_any();
+    settings.origins.clear();
+    return settings;
+  }();
+  return defaults;
+}
+
+Settings load_settings(const CommandLine& line, Problems& problems) {
+  Settings flags = default_settings();
+  apply_layer(line.layer, flags, problems);
+  if (flags.help || flags.version) return flags;
+
+  Settings settings = default_settings();
+  const bool discovered = flags.config_file.empty();
+  std::vector<ConfigFile> files;
+  for (const fs::path& path : discovered ? discover_files() : std::vector<fs::path>{flags.config_file}) {
+    problems.attempt("", [&] {
+      files.push_back(read_config(path, discovered, problems));
+      apply_layer(files.back().layer, settings, problems);
+      settings.files_read.push_back(path.string());
+    });
+  }
+  for (const std::string& name : flags.profile) apply_profile(name, files, settings, problems);
+  apply_layer(line.layer, settings, problems);
+  settings.operands = line.operands;
+  settings.arguments = line.arguments;
+  check_combinations(settings, problems);
+  if (line.verb->name == "shell") {  // It opens one worker, so that only one needs a connection.
+    if (settings.worker == "all") settings.worker = "0";
+    if (settings.node == "all" && !settings.queued_resource.empty()) settings.node = "0";
+  }
+  check_verb(line, problems);
+  return settings;
+}
+
+Strings beyond_gcloud(const Settings& settings) {
+  Strings flags;
+  for (const Setting* setting : all_settings()) {
+    if (setting->has(Setting::kBeyondGcloud) &&
+        setting->values(settings) != setting->values(default_settings())) {
+      flags.push_back(setting->flag());
+    }
+  }
+  return flags;
+}
+
+}  // namespace tpu

@@ -1,0 +1,167 @@
+#include "config/table.h"
+
+#include <algorithm>
+
+#include "config/values.h"
+
+namespace tpu {
+
+const std::vector<SettingGroup>& setting_groups() {
+  using S = Settings;
+  using enum Setting::Trait;
+  // clang-format off
+  static const std::vector<SettingGroup> groups = {
+    {"Pod", {
+      {"tpu_name", &S::tpu_name, "[USER@]NAME", "The TPU to run on.", kTarget, check_login},
+      {"tpu_zone", &S::tpu_zone, "ZONE", "Its zone; without one, gcloud's default applies.", 0, check_name},
+      {"project", &S::project, "PROJECT", "Its project; without one, gcloud's default applies.", 0, check_project},
+      {"queued_resource", &S::queued_resource, "[USER@]NAME", "Run on the slices of a queued resource instead.",
+       kTarget | kBeyondGcloud, check_login},
+      {"hosts", &S::hosts, "HOSTS", "Run on any ssh machines instead: a,user@b:2222, or @FILE with one a line.",
+       kTarget | kBeyondGcloud | kRunsLocally | kLocalPath},
+      {"worker", &S::worker, "LIST", "The workers of each slice to use: all, 3 or 0,2-5.",
+       kBeyondGcloud | kNumeric, check_ranges},
+      {"node", &S::node, "LIST", "The slices of a queued resource to use.", kBeyondGcloud | kNumeric, check_ranges},
+      {"wait", &S::wait, "DURATION", "First wait this long for the TPU to exist and be ready.", kBeyondGcloud},
+      {"tpu_type", &S::tpu_type, "TYPE", "Refuse to run unless each slice has as many workers as this type.",
+       kBeyondGcloud, check_tpu_type},
+      {"num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.",
+       kBeyondGcloud, check_positive},
+    }},
+    {"Steps", {
+      {"recipe", StepKind::recipe, "NAME [KEY=VALUE]...", "Run a built-in recipe, or your own .toml one.", kLocalPath},
+      {"command", StepKind::command, "COMMAND...", "Run each value as one command."},
+      {"command_file", StepKind::file, "FILE", "Run a #! script or a list of commands; - reads stdin.", kLocalPath},
+      {"install_accelerate", &S::install_accelerate, "", "Install accelerate with pip before the other steps."},
+      {"accelerate_version", &S::accelerate_version, "VERSION", "latest, dev, 1.2.0, or a range such as '>=1.0,<2'.",
+       0, check_accelerate_version},
+      {"workdir", &S::workdir, "DIR", "Start there. Otherwise commands and lists alone start in /usr/share, and "
+       "anything with a script, recipe or upload in the worker's home."},
+      {"venv", &S::venv, "DIR", "Activate this virtual environment first."},
+      {"keep_going", &S::keep_going, "", "Go on after a command fails; only the last one's status counts."},
+      {"sudo", &S::sudo, "", "Run the steps as root.", kBeyondGcloud},
+      {"once", &S::once, "", "Skip the steps where they have succeeded with the same environment and uploads.",
+       kBeyondGcloud},
+    }},
+    {"Files and environment", {
+      {"upload", &S::upload, "SRC[:DEST]", "Send a file or folder first; a git checkout leaves out what git ignores.",
+       kBeyondGcloud | kLocalPath},
+      {"upload_delete", &S::upload_delete, "", "Remove files that an earlier upload sent and that are now gone."},
+      {"env", &S::env, "NAME[=VALUE]", "Set a variable for the steps; NAME alone passes the local value.",
+       kBeyondGcloud, check_variable},
+      {"peers", &S::peers, "", "Set TPU_CONFIG_HOSTS to the internal addresses of the whole pod.", kBeyondGcloud},
+      {"peer_ssh", &S::peer_ssh, "", "Also let the workers ssh to each other, and set TPU_CONFIG_HOSTFILE.",
+       kBeyondGcloud},
+    }},
+    {"Running and stopping", {
+      {"detach", &S::detach, "", "Return once every worker has started, and print the run's id.", kBeyondGcloud},
+      {"name", &S::name, "NAME", "Name the run for attach and stop; a live namesake refuses a second launch.",
+       kBeyondGcloud, check_name},
+      {"replace", &S::replace, "", "Stop a live namesake first, and wait for it to end."},
+      {"fail_fast", &S::fail_fast, "", "Start nowhere until every worker is connected; stop all when one fails.",
+       kBeyondGcloud},
+      {"timeout", &S::timeout, "DURATION", "Stop a worker's steps after this long.", kBeyondGcloud},
+      {"grace", &S::grace, "DURATION", "When stopping, the time between TERM and KILL."},
+      {"parallel", &S::parallel, "N", "Run on at most N workers at a time.", kBeyondGcloud, check_positive},
+    }},
+    {"Output", {
+      {"output", &S::output, "lines|fold|first|json|none", "Labelled live lines; equal output once, at the end; "
+       "the first worker's bytes; JSON Lines; or nothing.", kBeyondGcloud},
+      {"log_dir", &S::log_dir, "DIR", "Keep each worker's exact bytes in DIR/WORKER.out and .err.",
+       kBeyondGcloud | kLocalPath},
+      {"tail", &S::tail, "N", "For attach: replay only the last N lines of each stream."},
+      {"verbose", &S::verbose, "", "Show gcloud's progress, and at once what holds a worker up."},
+    }},
+    {"Connection", {
+      {"use_alpha", &S::use_alpha, "", "Use gcloud alpha."},
+      {"internal_ip", &S::internal_ip, "", "Connect to the workers' internal addresses."},
+      {"tunnel_through_iap", &S::tunnel_through_iap, "", "Connect through Identity-Aware Proxy (uses gcloud alpha)."},
+      {"ssh_key_file", &S::ssh_key_file, "FILE", "The private key to log in with.", kLocalPath},
+      {"ssh_flag", &S::ssh_flag, "FLAG", "Pass a flag to ssh. As in gcloud, it is split at white space.", kRunsLocally},
+      {"connect_timeout", &S::connect_timeout, "DURATION", "Keep trying to reach a worker for this long."},
+      {"persist", &S::persist, "DURATION", "Keep connections this long after their last use; 0 keeps none."},
+      {"forward", &S::forward, "[LOCAL:]PORT", "For shell: carry a port of the worker to this computer.",
+       kNumeric, check_forward},
+      {"gcloud_only", &S::gcloud_only, "", "Leave the whole run to gcloud, with its retries and its exit status."},
+    }},
+    {"Configuration", {
+      {"config_file", &S::config_file, "FILE", "Read this file instead of the discovered ones: TOML, or "
+       "accelerate's .yaml or .json.", kFlagOnly | kLocalPath},
+      {"profile", &S::profile, "NAME", "Apply the [profile.NAME] table.", kFlagOnly},
+      {"debug", &S::debug, "", "Print the command and start nothing. --dry_run is the same."},
+      {"show_config", &S::show_config, "", "Print the merged settings as TOML, each with its origin.", kFlagOnly},
+      {"help", &S::help, "", "Print this help.", kFlagOnly},
+      {"version", &S::version, "", "Print the version.", kFlagOnly},
+    }},
+  };
+  // clang-format on
+  return groups;
+}
+
+const std::vector<Verb>& verbs() {
+  static const std::vector<Verb> table = {
+      {"", "", 0, 0, "Run the steps on every worker."},
+      {"runs", "", 0, 0, "List the runs that the workers remember."},
+      {"attach", "[ID|NAME]", 0, 1, "Replay and follow a run, and exit as it does."},
+      {"stop", "[ID|NAME]", 0, 1, "End a run and its children."},
+      {"fetch", "REMOTE DIR", 2, 2, "Copy a file or folder from each worker into DIR/WORKER/."},
+      {"shell", "", 0, 0, "Open a login shell on one worker."},
+      {"doctor", "", 0, 0, "Check gcloud, the login, the TPU and each worker."},
+      {"recipes", "[NAME]", 0, 1, "List the recipes, or explain one."},
+      {"disconnect", "", 0, 0, "Close the connections to the pod; with none named, to all."},
+      {"generate", "bash|zsh|man|reference", 1, 1, "Print shell completions, the man page or the reference."},
+  };
+  return table;
+}
+
+const std::vector<const Setting*>& all_settings() {
+  static const std::vector<const Setting*> settings = [] {
+    std::vector<const Setting*> flat;
+    for (const SettingGroup& group : setting_groups()) {
+      for (const Setting& setting : group.settings) flat.push_back(&setting);
+    }
+    return flat;
+  }();
+  return settings;
+}
+
+const Setting* find_setting(std::string_view name) {
+  const auto found = std::ranges::find_if(all_settings(), [&](const Setting* setting) {
+    return setting->name == name || setting->key() == name;
+  });
+  return found == all_settings().end() ? nullptr : *found;
+}
+
+std::string Setting::key() const {
+  const bool plural = is_step() && std::get<StepKind>(field) != StepKind::file;
+  return std::string(name) + (plural ? "s" : "");
+}
+
+Strings Setting::choices() const {
+  return contains(value_name, "|") ? split(value_name, '|') : Strings();
+}
+
+Strings Setting::values(const Settings& settings) const {
+  struct Reader {
+    const Settings& from;
+    Strings operator()(bool Settings::*member) const { return {from.*member ? "true" : "false"}; }
+    Strings operator()(Strings Settings::*member) const { return from.*member; }
+    Strings operator()(Duration Settings::*member) const { return {format_duration(from.*member)}; }
+    Strings operator()(std::string Settings::*member) const {
+      return (from.*member).empty() ? Strings() : Strings{from.*member};
+    }
+    Strings operator()(std::optional<int> Settings::*member) const {
+      return from.*member ? Strings{std::to_string(*(from.*member))} : Strings();
+    }
+    Strings operator()(StepKind kind) const {
+      Strings found;
+      for (const StepRequest& step : from.steps) {
+        if (step.kind == kind) found.push_back(step.value);
+      }
+      return found;
+    }
+  };
+  return std::visit(Reader{settings}, field);
+}
+
+}  // namespace tpu
