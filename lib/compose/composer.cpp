@@ -1,0 +1,152 @@
+#include "compose/composer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/errors.h"
+#include "base/shell.h"
+#include "compose/syntax.h"
+
+namespace tpu {
+namespace {
+
+using Kind = Step::Kind;
+
+// The helpers use no single quotes, which --debug would have to escape.
+//
+// Real `set -e` does the stopping, so a list may turn it off as in any script. tpu_step stops after
+// a step that ended non-zero all the same, and tpu_failed only names the place. It gives a line
+// number when the line is in the step's own text, which it tells by the step's descriptor.
+constexpr std::string_view kStepHelpers =
+    R"(tpu_step() { local s=$?; ((s == 0)) || exit $s; tpu_at=$1 tpu_fd=${2-}; set -eE; trap tpu_failed ERR; }
+tpu_failed() {
+  local s=$? at=$tpu_at; [[ $- = *e* && $BASH_SUBSHELL = 0 ]] || return 0
+  [[ ${BASH_SOURCE[1]-} != /dev/fd/$tpu_fd ]] || at+=:$BASH_LINENO
+  [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* ]] || at+=": $BASH_COMMAND"
+  echo "tpu-config: exit $s at $at" | head -n 1 >&2; exit $s
+}
+)";
+
+// A script needs a real file for its "#!" and its $0. /tmp may be full or mounted noexec.
+constexpr std::string_view kScriptHelper = R"(tpu_script() (
+  mapfile -u 9 tpu_text
+  for tpu_dir in "${TMPDIR:-/tmp}" /dev/shm ~; do
+    tpu_dir=$(mktemp -dp "$tpu_dir" 2>/dev/null) || continue; trap "rm -rf \"\$tpu_dir\"" EXIT
+    if printf %s "${tpu_text[@]}" 2>/dev/null >"$tpu_dir/$1" && chmod +x "$tpu_dir/$1" && [ -x "$tpu_dir/$1" ]
+    then "$tpu_dir/$1" "${@:2}" 9<&-; exit; fi; rm -rf "$tpu_dir"
+  done
+  echo "tpu-config: no room for $1 in /tmp, /dev/shm or the home" >&2; exit 1
+)
+)";
+
+/// The redirection that feeds `text` to descriptor `fd`, then `rest` of that line, then the text.
+std::string heredoc(int fd, const std::string& text, std::string_view rest = "") {
+  // The end word stands nowhere in the text, so no line of it can close the heredoc.
+  std::string end = "END";
+  for (size_t n = 2; contains(text, end); n *= 3) end = fmt::format("END{}", n);
+  return fmt::format("{}<<\"{}\"{}\n{}{}{}\n", fd, end, rest, text, text.ends_with('\n') ? "" : "\n", end);
+}
+
+class Composer {
+ public:
+  Composer(const std::vector<Step>& steps, const Settings& settings) : steps_(steps), settings_(settings) {
+    guarded_ =
+        has(Kind::recipe) || (!settings.keep_going && std::ranges::any_of(steps, [&](const Step& step) {
+          return step.kind != Kind::script && !is_inline(step);
+        }));
+  }
+
+  std::string folder() const {
+    if (!settings_.workdir.empty()) return settings_.workdir;
+    const bool at_home = has(Kind::script) || has(Kind::recipe) || !settings_.upload.empty();
+    return std::string(at_home ? "~" : kAccelerateFolder);
+  }
+
+  std::string text() {
+    Strings line = opening();
+    if (std::ranges::all_of(steps_, [&](const Step& step) { return is_inline(step); })) {
+      for (const Step& step : steps_) line.push_back(step.text);
+      return join(line, "; ");
+    }
+    std::string text = join(line, "; ") + "\n";
+    if (guarded_) text += kStepHelpers;
+    if (has(Kind::script)) text += kScriptHelper;
+    for (const Step& step : steps_) text += render(step);
+    text.pop_back();
+    return text;
+  }
+
+ private:
+  bool has(Kind kind) const { return std::ranges::count(steps_, kind, &Step::kind) != 0; }
+
+  bool takes_arguments(const Step& step) const {
+    return &step == &steps_.back() && !settings_.arguments.empty();
+  }
+
+  bool is_inline(const Step& step) const {
+    return step.kind == Kind::command && is_simple_command(step.text) && !takes_arguments(step);
+  }
+
+  Strings opening() const {
+    Strings line = {"cd " + quote_worker_path(folder())};
+    if (!settings_.venv.empty()) {
+      const std::string venv = quote_worker_path(settings_.venv);
+      if (has(Kind::recipe)) {  // One of them may be about to make it.
+        line.push_back("export TPU_CONFIG_VENV=" + venv);
+        line.push_back(fmt::format("[ ! -e {0}/bin/activate ] || . {0}/bin/activate", venv));
+      } else {
+        line.push_back(fmt::format(". {}/bin/activate", venv));
+      }
+    }
+    // Even --keep_going must not run on in the wrong folder or with the wrong Python.
+    if (settings_.keep_going && settings_.workdir.empty() && settings_.venv.empty()) return line;
+    line.insert(line.begin(), "set -e");
+    if (settings_.keep_going) line.emplace_back("set +e");
+    return line;
+  }
+
+  /// Names the step in $tpu_at, where the worker's driver reads it, and sets its rule for failure.
+  std::string announce(const Step& step, const std::string& fd) const {
+    const std::string label = quote(step.label);
+    if (!guarded_) return fmt::format("tpu_at={}; ", label);
+    if (!settings_.keep_going) return fmt::format("tpu_step {}{}; ", label, fd);
+    // A recipe is written for `set -e`, so it keeps that rule whatever went before.
+    return step.kind == Kind::recipe ? fmt::format(":; tpu_step {}{}; ", label, fd)
+                                     : fmt::format("set +e; tpu_at={}; ", label);
+  }
+
+  std::string render(const Step& step) {
+    if (is_inline(step)) return announce(step, "") + step.text + "\n";
+    const std::string arguments = takes_arguments(step) ? quote_all(settings_.arguments) + " " : "";
+    if (step.kind == Kind::script) {
+      return fmt::format("{}tpu_script {} {}{}", announce(step, ""), quote(step.file_name), arguments,
+                         heredoc(9, step.text, guarded_ && !settings_.keep_going ? " || exit" : ""));
+    }
+    // Above 9, which scripts use for their own locks, and below 255, which is bash's.
+    const int fd = 11 + sourced_++ % 200;
+    const std::string parameters = step.parameters.empty() ? "" : join(step.parameters, " ") + " ";
+    return fmt::format("{}{}. /dev/fd/{} {}{}", announce(step, fmt::format(" {}", fd)), parameters, fd,
+                       arguments, heredoc(fd, step.text));
+  }
+
+  const std::vector<Step>& steps_;
+  const Settings& settings_;
+  bool guarded_ = false;  ///< Whether the string needs kStepHelpers.
+  int sourced_ = 0;
+};
+
+}  // namespace
+
+Composition compose(const std::vector<Step>& steps, const Settings& settings) {
+  Composer composer(steps, settings);
+  Composition composition{composer.text(), composer.folder(), steps};
+  if (composition.text.size() > kStringLimit) {
+    throw BadInput(
+        fmt::format("the steps come to {} bytes, over the limit of {}; send long text with --upload",
+                    composition.text.size(), format_bytes(kStringLimit)));
+  }
+  return composition;
+}
+
+}  // namespace tpu

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compose/step.h"
+#include "config/settings.h"
+
+namespace tpu {
+
+/// Where a run that accelerate could have made starts, as it does there.
+constexpr std::string_view kAccelerateFolder = "/usr/share";
+
+/// What the string prints on stderr when a list stops: this, the status, " at " and the place.
+constexpr std::string_view kFailureNotice = "tpu-config: exit ";
+
+struct Composition {
+  std::string text;    ///< Byte for byte what each worker's bash runs.
+  std::string folder;  ///< Where it starts.
+  std::vector<Step> steps;
+};
+
+/// Joins the steps into one bash string in which the user's lines stand as written.
+/// Throws BadInput if the string is too long.
+Composition compose(const std::vector<Step>& steps, const Settings& settings);
+
+}  // namespace tpu
