@@ -1,0 +1,115 @@
+#include "process/child.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <boost/version.hpp>
+#include <csignal>
+#include <utility>  // Boost 1.74 uses std::exchange without it.
+#if BOOST_VERSION >= 108600
+#include <boost/process/v1/args.hpp>
+#include <boost/process/v1/child.hpp>
+#include <boost/process/v1/exe.hpp>
+#include <boost/process/v1/extend.hpp>
+namespace bp = boost::process::v1;
+#else
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/extend.hpp>
+namespace bp = boost::process;
+#endif
+
+#include "process/descriptor.h"
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
+
+namespace tpu {
+namespace {
+
+std::string own_name;
+
+/// Gives the child its descriptors, environment, session and a clean signal state.
+class Setup : public bp::extend::handler {
+ public:
+  explicit Setup(const Command& command) : command_(command), null_(open_file("/dev/null", O_RDWR)) {
+    for (const auto& [name, value] : command.env)
+      variables_.push_back(std::string(name).append("=").append(value));
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      if (!command.env.contains(cut(*entry, '=').first)) variables_.emplace_back(*entry);
+    }
+    for (std::string& variable : variables_) pointers_.push_back(variable.data());
+    pointers_.push_back(nullptr);
+  }
+
+  template <typename Executor>
+  void on_setup(Executor& executor) {
+    executor.env = pointers_.data();
+  }
+
+  template <typename Executor>
+  void on_exec_setup(Executor& /*executor*/) const {
+    if (!command_.foreground) setsid();
+    for (int fd = 0; fd < 3; ++fd) dup2(command_.stdio[fd] >= 0 ? command_.stdio[fd] : null_.get(), fd);
+    for (const int number : {SIGPIPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+  }
+
+ private:
+  const Command& command_;
+  Descriptor null_;
+  Strings variables_;
+  std::vector<char*> pointers_;
+};
+
+}  // namespace
+
+std::optional<fs::path> find_program(const std::string& name) {
+  if (contains(name, "/")) return name;
+  for (const std::string& folder : split(environment_value("PATH"), ':')) {
+    const fs::path path = fs::path(folder.empty() ? "." : folder) / name;
+    if (access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path)) return path;
+  }
+  return std::nullopt;
+}
+
+void remember_own_name(const std::string& name) {
+  own_name = name;
+}
+
+fs::path own_program() {
+  return fs::canonical(find_program(own_name).value_or(own_name));
+}
+
+Child::Child(Loop& loop, const Command& command, std::function<void(int)> on_exit) {
+  const auto program = find_program(command.argv.front());
+  if (!program) throw std::runtime_error(command.argv.front() + " is not on PATH; install it");
+  Setup setup(command);
+  std::error_code error;
+  bp::child child(bp::exe = program->string(),
+                  bp::args = Strings(command.argv.begin() + 1, command.argv.end()), setup, error);
+  if (error) throw std::system_error(error, "cannot start " + program->string());
+  child.detach();
+  target_ = command.foreground ? child.id() : -child.id();
+  exit_ = loop.on_exit(child.id(), [this, on_exit = std::move(on_exit)](int status) {
+    target_ = 0;
+    on_exit(status);
+  });
+}
+
+Child::~Child() {
+  if (target_ != 0) kill(target_, SIGTERM);
+}
+
+int run_in_foreground(Loop& loop, Command command) {
+  command.stdio = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  command.foreground = true;
+  std::optional<int> status;
+  const Child child(loop, command, [&](int ended) { status = ended; });
+  loop.run_until([&] { return status.has_value(); });
+  return *status;
+}
+
+}  // namespace tpu

@@ -1,0 +1,67 @@
+#include "process/descriptor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+namespace tpu {
+
+Descriptor::Descriptor(int fd, const std::string& what) : fd_(fd) {
+  if (fd < 0) throw std::system_error(errno, std::generic_category(), "cannot open " + what);
+  fcntl(fd, F_SETFD, FD_CLOEXEC);
+}
+
+Descriptor::~Descriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+Descriptor open_file(const fs::path& path, int flags) {
+  return {open(path.c_str(), flags, 0666), path.string()};
+}
+
+Descriptor temporary_file() {
+  std::string name = (folder_from("TMPDIR", "/tmp") / "tpu-config-XXXXXX").string();
+  Descriptor file(mkstemp(name.data()), "a temporary file");
+  unlink(name.c_str());
+  return file;
+}
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends = {-1, -1};
+  socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
+  return {Descriptor(ends[0], "a socket"), Descriptor(ends[1], "a socket")};
+}
+
+int write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(written));
+    } else if (errno == EAGAIN) {  // Whoever shares the descriptor made it non-blocking.
+      pollfd wanted{fd, POLLOUT, 0};
+      poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+size_t raise_open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  // macOS refuses more than its own ceiling, whatever the hard limit says.
+  for (rlim_t wanted = std::min<rlim_t>(limit.rlim_max, 131072); wanted > limit.rlim_cur; wanted /= 2) {
+    const rlimit raised{wanted, limit.rlim_max};
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0) return wanted;
+  }
+  return limit.rlim_cur;
+}
+
+}  // namespace tpu

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "base/files.h"
+
+namespace tpu {
+
+/// An open file descriptor that closes itself, and that no child inherits by accident.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  /// Takes the result of a call that makes a descriptor. Throws std::system_error, naming `what`.
+  Descriptor(int fd, const std::string& what);
+  Descriptor(Descriptor&& other) noexcept : fd_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+Descriptor open_file(const fs::path& path, int flags);
+/// A file with no name, which is gone when it is closed.
+Descriptor temporary_file();
+/// Two joined ends. Sockets rather than pipes, of which Linux shrinks a user's thousandth.
+std::pair<Descriptor, Descriptor> socket_pair();
+
+/// Blocks until all is written. Gives 0, or the errno that stopped it.
+int write_all(int fd, std::string_view bytes);
+
+/// Lets this process open as many files as it may, and says how many that is.
+size_t raise_open_file_limit();
+
+}  // namespace tpu

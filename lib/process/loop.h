@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/duration.h"
+
+namespace tpu {
+
+/// The one event loop. Every callback of streams, children and timers runs inside run_until.
+class Loop {
+ public:
+  /// Something that is to happen; dropping it cancels that.
+  using Pending = std::shared_ptr<void>;
+
+  Loop();
+  ~Loop();
+
+  /// Handles events until `done`. Ctrl-C and SIGTERM throw Interrupted, unless on_interrupt is in force.
+  void run_until(const std::function<bool()>& done);
+  void sleep(Duration duration);
+
+  [[nodiscard]] Pending after(Duration delay, std::function<void()> action);
+  [[nodiscard]] Pending on_interrupt(std::function<void()> action);
+  /// Calls `action` with the status as a shell would report it. The child is reaped in any case.
+  [[nodiscard]] Pending on_exit(int pid, std::function<void(int)> action);
+
+  struct State;
+  State& state() { return *state_; }
+
+ private:
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tpu
