@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// What gcloud's words on stderr mean.
+namespace tpu {
+
+/// Whether a line only reports progress. Anything unknown is not chatter, so it is shown.
+bool is_chatter(std::string_view line);
+
+enum class GcloudFailure { not_found, unusable, login, other };
+GcloudFailure classify_failure(std::string_view messages);
+
+/// One line: what happened to `name`, and what to do.
+std::string explain_failure(GcloudFailure failure, const std::string& name);
+
+}  // namespace tpu

@@ -1,0 +1,71 @@
+#include "gcloud/route_record.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/ranges.h"
+
+namespace tpu {
+namespace {
+
+constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
+
+[[noreturn]] void become_ssh(Strings argv, const std::string& folder) {
+  Strings path = split(environment_value("PATH"), ':');
+  std::erase(path, folder);
+  setenv("PATH", join(path, ":").c_str(), 1);
+  unsetenv(kHandOverFolder);
+  argv.insert(argv.begin(), "ssh");
+  std::vector<char*> pointers;
+  for (std::string& word : argv) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  execvp("ssh", pointers.data());
+  throw std::system_error(errno, std::generic_category(), "cannot start ssh");
+}
+
+}  // namespace
+
+std::optional<HandedRoute> parse_route(const Strings& arguments) {
+  // The command comes after "--", and is none of our business.
+  Strings options(arguments.begin(), std::ranges::find(arguments, "--"));
+  const auto alias =
+      std::ranges::find_if(options, [](const std::string& word) { return word.starts_with(kAlias); });
+  if (alias == options.end()) return std::nullopt;
+  const Strings parts = split(alias->substr(kAlias.size()), '-');  // NODEID-WORKER[-SUFFIX]
+  const auto worker = parts.size() > 1 ? parse_number(parts[1]) : std::nullopt;
+  if (!worker || *worker >= kMostWorkers) return std::nullopt;
+  const std::string destination = options.back();
+  options.pop_back();
+  return HandedRoute{parts[0], {{.worker = static_cast<int>(*worker)}, options, destination}};
+}
+
+int stand_in_for_ssh(const Strings& arguments) {
+  const std::string folder = environment_value(kHandOverFolder);
+  const Strings route(arguments.begin(), std::ranges::find(arguments, "--"));
+  // Whatever has an alias is recorded, even one we cannot read: it must not run twice.
+  if (std::ranges::none_of(route,
+                           [](const std::string& word) { return word.starts_with("HostKeyAlias="); })) {
+    become_ssh(arguments, folder);
+  }
+  const auto handed = parse_route(route);
+  const std::string name = handed ? std::to_string(handed->route.id.worker) : "unreadable";
+  write_file(fs::path(folder) / (name + ".route"), join(route, std::string_view("\0", 1)));
+  return 0;
+}
+
+std::vector<HandedRoute> read_routes(const fs::path& folder) {
+  std::vector<HandedRoute> routes;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() != ".route") continue;
+    const auto handed = parse_route(split(read_or_empty(entry.path()), '\0'));
+    if (!handed)
+      throw std::runtime_error("this gcloud names workers in a way that is not known; try --gcloud_only");
+    routes.push_back(*handed);
+  }
+  std::ranges::sort(routes, {}, [](const HandedRoute& handed) { return handed.route.id.worker; });
+  return routes;
+}
+
+}  // namespace tpu

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.h"
+#include "ssh/pod.h"
+
+// gcloud's "ssh" is this binary under another name. It records how gcloud would reach the worker.
+namespace tpu {
+
+/// Names the folder that has the link and takes the records.
+constexpr const char* kHandOverFolder = "TPU_CONFIG_HAND_OVER";
+
+struct HandedRoute {
+  std::string node_id;
+  Route route;
+};
+
+/// Reads the arguments that gcloud gave ssh. Nothing if they are not a connection to a TPU worker.
+std::optional<HandedRoute> parse_route(const Strings& arguments);
+
+/// Acts as ssh: records a route and gives 0, or becomes the real ssh.
+int stand_in_for_ssh(const Strings& arguments);
+
+/// The routes recorded in `folder`, by worker.
+std::vector<HandedRoute> read_routes(const fs::path& folder);
+
+}  // namespace tpu

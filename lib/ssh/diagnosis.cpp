@@ -1,0 +1,101 @@
+#include "ssh/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include "base/shell.h"
+#include "process/capture.h"
+
+namespace tpu {
+namespace {
+
+constexpr std::string_view kRefusal = "the login was refused";
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(text, phrase); });
+}
+
+std::string last_message(std::string_view messages) {
+  Strings lines = words(messages, "\r\n");
+  std::erase_if(lines, [](const std::string& line) {
+    return line.starts_with("debug") || line.starts_with("Warning: Permanently added");
+  });
+  return lines.empty() ? "ssh ended without a word" : lines.back();
+}
+
+std::string forget_key_command(const Route& route) {
+  std::string name = route.destination.substr(route.destination.rfind('@') + 1);
+  std::string file;
+  for (const std::string& option : route.options) {
+    const auto [key, value] = cut(option, '=');
+    if (key == "HostKeyAlias") name = value;
+    if (key == "UserKnownHostsFile") file = " -f " + quote(value);
+  }
+  if (route.options.size() > 1 && route.options[0] == "-p")
+    name = fmt::format("[{}]:{}", name, route.options[1]);
+  return fmt::format("ssh-keygen{} -R {}", file, quote(name));
+}
+
+}  // namespace
+
+Trouble diagnose(std::string_view messages, const Route& route, bool through_gcloud) {
+  if (mentions(messages,
+               {"REMOTE HOST IDENTIFICATION HAS CHANGED", "has changed and you have requested strict"})) {
+    return {"its host key has changed",
+            "if you know that the machine was replaced, run: " + forget_key_command(route), true};
+  }
+  if (mentions(messages, {"Host key verification failed"})) {
+    return {"its host key is not known",
+            "check it by logging in once with ssh, or add: --ssh_flag '-o StrictHostKeyChecking=accept-new'",
+            true};
+  }
+  if (mentions(messages, {"Bad configuration option", "bad configuration options", "command-line line 0",
+                          "usage: ssh", "Can't open user config file"})) {
+    return {words(messages, "\r\n").front(), "correct --ssh_flag or your ssh config", true};
+  }
+  if (mentions(messages, {"Permission denied (", "Too many authentication failures"})) {
+    return {std::string(kRefusal),
+            through_gcloud ? "a new key can take a minute to arrive; else check USER@ and your OS Login role"
+                           : "check the user name and --ssh_key_file"};
+  }
+  for (const std::string_view cause :
+       {"Connection refused", "No route to host", "Network is unreachable", "timed out"}) {
+    if (!contains(messages, cause)) continue;
+    // Without the address, workers with the same trouble are reported together.
+    return {cause == "timed out" ? "Connection timed out" : std::string(cause),
+            through_gcloud ? "if there is no route to its public address, add --tunnel_through_iap, or "
+                             "--internal_ip from inside its network"
+                           : "check that the host is up and that its ssh port can be reached"};
+  }
+  if (mentions(messages, {"Connection closed", "Connection reset"})) return {"it closed the connection"};
+  return {last_message(messages)};
+}
+
+bool is_login_refusal(const Trouble& trouble) {
+  return trouble.cause == kRefusal;
+}
+
+std::optional<std::string> find_locked_key(const Route& route) {
+  if (!find_program("ssh-add") || !find_program("ssh-keygen")) return std::nullopt;
+  Loop loop;
+  Strings show_config = {"ssh", "-G"};
+  append(show_config, route.options);
+  append(show_config, {"--", route.destination});
+  const std::string config = capture(loop, {show_config}).out;
+  const Captured agent = capture(loop, {{"ssh-add", "-l"}});
+  if (agent.status == 0 && contains(config, "identitiesonly no")) return std::nullopt;
+
+  std::optional<std::string> locked;
+  for (const std::string& line : split(config, '\n')) {
+    auto [key, path] = cut(line, ' ');
+    if (path.starts_with("~/")) path = (home_folder() / path.substr(2)).string();
+    if (key != "identityfile" || !is_present(path)) continue;
+    if (!contains(capture(loop, {{"ssh-keygen", "-y", "-P", "", "-f", path}}).err, "passphrase"))
+      return std::nullopt;
+    const Strings fingerprint = words(capture(loop, {{"ssh-keygen", "-l", "-f", path}}).out);
+    if (fingerprint.size() > 1 && contains(agent.out, fingerprint[1])) return std::nullopt;
+    if (!locked) locked = path;
+  }
+  return locked;
+}
+
+}  // namespace tpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Every session starts the same way. The login shell, whichever it is, starts a bash that says hello
+// and then reads a program from stdin, length first. So nothing of the user's is in an argv, a cut
+// transfer runs nothing, and start-up files can neither eat the program nor pass for its output.
+namespace tpu {
+
+/// The remote command of every session.
+extern const std::string_view kBootstrap;
+
+/// Ends a `read` in a start-up file while we wait for the hello; the bootstrap skips it.
+constexpr std::string_view kNudge = "\n";
+
+struct Greeting {
+  std::string boot;          ///< Tells one boot of one machine from any other.
+  bool has_records = false;  ///< Whether the folder of run records was there.
+};
+
+/// The greeting, once a whole one is in `received`.
+std::optional<Greeting> find_greeting(std::string_view received);
+
+/// A bash program in the form that the bootstrap reads.
+std::string frame(std::string_view program);
+
+}  // namespace tpu

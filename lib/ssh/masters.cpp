@@ -1,0 +1,125 @@
+#include "ssh/masters.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "base/shell.h"
+#include "ssh/diagnosis.h"
+#include "ssh/mux.h"
+#include "ssh/runtime_folder.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Hundreds of handshakes at once only slow each other down.
+constexpr size_t kHandshakes = 24;
+constexpr Duration kHandshakePatience = 3s;
+// Bridges the gaps between one run's sessions, and bounds how long a killed client's masters stay.
+constexpr Duration kPrivatePersist = 10s;
+
+long whole_seconds(Duration duration) {
+  return static_cast<long>(std::chrono::ceil<std::chrono::seconds>(duration).count());
+}
+
+fs::path shared_socket(const Route& route, int lane) {
+  return runtime_folder() / fmt::format("{}-{}", route.socket, lane);
+}
+
+}  // namespace
+
+struct Masters::Opening {
+  Loop::Pending turn;
+  Loop::Pending deadline;
+  std::optional<Child> ssh;
+};
+
+Masters::Masters(Loop& loop, const Pod& pod, Duration persist)
+    : loop_(loop), pod_(pod), persist_(persist), handshakes_(loop, kHandshakes, kHandshakePatience) {}
+
+Masters::~Masters() {
+  for (const fs::path& socket : private_sockets_) end_master(socket);
+}
+
+bool Masters::is_warm(const Route& route) {
+  return route.problem.empty() && is_listening(shared_socket(route, 0));
+}
+
+fs::path Masters::socket(const Route& route, int lane) const {
+  if (persist_ > Duration::zero()) return shared_socket(route, lane);
+  return scratch_folder() / fmt::format("{}-{}", route.id.rank, lane);
+}
+
+void Masters::give_up(const Route& route, const Trouble& trouble) {
+  given_up_[route.id.rank] = {trouble.cause, trouble.remedy, true};
+}
+
+std::optional<Trouble> Masters::obstacle(const Route& route) const {
+  if (!route.problem.empty()) return Trouble{route.problem, "", true};
+  const auto found = given_up_.find(route.id.rank);
+  return found == given_up_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Strings Masters::master_argv(const Route& route, const fs::path& socket, const fs::path& log,
+                             Duration limit) const {
+  // The first value of an option wins: what we depend on goes before the route, defaults after it.
+  Strings argv = {"ssh", "-T", "-E", log.string()};
+  const auto set = [&](const std::string& option) { append(argv, {"-o", option}); };
+  set("ControlMaster=auto");  // Unlike -M -N -f, it leaks nothing on a stale socket or in a race.
+  set("ControlPath=" + socket.string());
+  set(fmt::format("ControlPersist={}",
+                  whole_seconds(persist_ > Duration::zero() ? persist_ : kPrivatePersist)));
+  set("BatchMode=yes");
+  set("RemoteCommand=none");
+  if (!pod_.nodes.empty()) {
+    // gcloud says "no" for a key that it has not seen. Only an address fresh from it may bring a new one.
+    const bool known = pod_.remembered || confirmed_.contains(route.id.rank) ||
+                       std::ranges::count(route.options, "StrictHostKeyChecking=yes") != 0;
+    set(known ? "StrictHostKeyChecking=yes" : "StrictHostKeyChecking=accept-new");
+  }
+  append(argv, route.options);
+  set(fmt::format("ConnectTimeout={}", whole_seconds(std::min<Duration>(limit, 30s))));
+  set("ServerAliveInterval=5");  // These two end a master whose connection has frozen.
+  set("ServerAliveCountMax=3");
+  append(argv, {"--", route.destination, "true"});
+  return argv;
+}
+
+Trouble Masters::explain(const std::string& messages, const Route& route) {
+  Trouble trouble = diagnose(messages, route, !pod_.nodes.empty());
+  if (!is_login_refusal(trouble)) return trouble;
+  // All workers of a TPU take the same key; each of --hosts may have its own.
+  const Strings login = pod_.nodes.empty() ? Strings{route.socket} : Strings();
+  if (!locked_keys_.contains(login)) locked_keys_[login] = find_locked_key(route);
+  if (const auto& key = locked_keys_[login]) {
+    return {"the key has a passphrase and is not in the ssh agent", "run: ssh-add " + quote(*key), true};
+  }
+  return trouble;
+}
+
+Loop::Pending Masters::open(const Route& route, int lane, Duration limit,
+                            std::function<void(std::optional<Trouble>)> done) {
+  if (pod_.remembered && confirmed_.empty() && lane == 0) throw StaleRoutes();
+  const fs::path path = socket(route, lane);
+  const fs::path log = scratch_folder() / fmt::format("{}.log", route.id.rank);
+  if (persist_ == Duration::zero()) private_sockets_.insert(path);
+
+  auto opening = std::make_shared<Opening>();
+  const auto conclude = [this, &route, path, log, done = std::move(done)](std::string_view last_word) {
+    if (is_listening(path)) return done(std::nullopt);
+    done(explain(read_or_empty(log).append(last_word), route));
+  };
+  opening->turn = handshakes_.join([this, self = opening.get(), &route, path, log, limit, conclude] {
+    // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
+    const Descriptor messages = open_file(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+    const Command command{.argv = master_argv(route, path, log, limit),
+                          .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}},  // For an IAP tunnel.
+                          .stdio = {-1, -1, messages.get()}};
+    self->ssh.emplace(loop_, command, [conclude](int /*status*/) { conclude(""); });
+    self->deadline = loop_.after(limit + 1s, [conclude] { conclude("timed out"); });
+  });
+  return opening;
+}
+
+}  // namespace tpu

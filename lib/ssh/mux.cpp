@@ -1,0 +1,120 @@
+#include "ssh/mux.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cstring>
+
+namespace tpu {
+namespace {
+
+constexpr std::uint32_t kHello = 0x00000001;
+constexpr std::uint32_t kNewSession = 0x10000002;
+constexpr std::uint32_t kAliveCheck = 0x10000004;
+constexpr std::uint32_t kTerminate = 0x10000005;
+constexpr std::uint32_t kPermissionDenied = 0x80000002;
+constexpr std::uint32_t kFailure = 0x80000003;
+constexpr std::uint32_t kSessionOpened = 0x80000006;
+constexpr std::uint32_t kVersion = 4;
+constexpr std::uint32_t kRequestId = 1;
+constexpr std::uint32_t kNoEscapeCharacter = 0xffffffff;
+
+std::string number(std::uint32_t value) {
+  std::string bytes;
+  for (const unsigned shift : {24U, 16U, 8U, 0U}) bytes += static_cast<char>(value >> shift);
+  return bytes;
+}
+
+std::uint32_t read_number(std::string_view bytes) {
+  std::uint32_t value = 0;
+  for (const char byte : bytes.substr(0, 4)) value = value << 8U | static_cast<unsigned char>(byte);
+  return value;
+}
+
+/// Strings and whole messages both go length first.
+std::string sized(std::string_view bytes) {
+  return number(static_cast<std::uint32_t>(bytes.size())).append(bytes);
+}
+
+std::string hello() {
+  return sized(number(kHello) + number(kVersion));
+}
+
+Descriptor connect_to(const fs::path& socket) {
+  Descriptor control(::socket(AF_UNIX, SOCK_STREAM, 0), "a socket");
+  fcntl(control.get(), F_SETFL, O_NONBLOCK);  // A frozen master with a full backlog must not hang us.
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  socket.string().copy(address.sun_path, sizeof address.sun_path - 1);
+  if (connect(control.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return {};
+  return control;
+}
+
+bool pass_descriptor(int control, int fd) {
+  char filler = 0;
+  iovec data{&filler, 1};
+  alignas(cmsghdr) std::array<char, 64> space{};
+  msghdr message{};
+  message.msg_iov = &data;
+  message.msg_iovlen = 1;
+  message.msg_control = space.data();
+  message.msg_controllen = CMSG_SPACE(sizeof fd);
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_len = CMSG_LEN(sizeof fd);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), &fd, sizeof fd);
+  return sendmsg(control, &message, 0) == 1;
+}
+
+}  // namespace
+
+bool is_listening(const fs::path& socket) {
+  return static_cast<bool>(connect_to(socket));
+}
+
+Descriptor request_session(const fs::path& socket, std::string_view command,
+                           const std::array<int, 3>& stdio) {
+  Descriptor control = connect_to(socket);
+  const std::string no = number(0);
+  // The master forwards the agent only if it was itself started with -A.
+  const std::string tty_x11_agent_subsystem = no + no + number(1) + no;
+  const std::string request = number(kNewSession) + number(kRequestId) + sized("") + tty_x11_agent_subsystem +
+                              number(kNoEscapeCharacter) + sized("") + sized(command);
+  // The master reads message by message, so there is no need to wait for its hello.
+  if (!control || write_all(control.get(), hello() + sized(request)) != 0) return {};
+  for (const int fd : stdio) {
+    if (!pass_descriptor(control.get(), fd)) return {};
+  }
+  return control;
+}
+
+bool end_master(const fs::path& socket) {
+  const Descriptor control = connect_to(socket);
+  if (!control) return false;
+  write_all(control.get(), hello() + sized(number(kTerminate) + number(kRequestId)));
+  // Hanging up first would make it drop the request. It closes when it exits.
+  std::array<char, 256> ignored{};
+  pollfd readable{control.get(), POLLIN, 0};
+  while (poll(&readable, 1, 1000) > 0 && read(control.get(), ignored.data(), ignored.size()) > 0) {
+  }
+  return true;
+}
+
+std::string alive_check() {
+  return sized(number(kAliveCheck) + number(kRequestId));
+}
+
+std::optional<MuxReply> take_reply(std::string& received) {
+  if (received.size() < 4 || received.size() - 4 < read_number(received)) return std::nullopt;
+  const size_t size = read_number(received);
+  const std::uint32_t type = read_number(std::string_view(received).substr(4, size));
+  received.erase(0, 4 + size);
+  if (type == kSessionOpened) return MuxReply::session_opened;
+  return type == kFailure || type == kPermissionDenied ? MuxReply::refused : MuxReply::other;
+}
+
+}  // namespace tpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "process/descriptor.h"
+
+// The client's side of OpenSSH's control socket (PROTOCOL.mux, version 4). Speaking it saves an ssh
+// process a worker, and unlike ssh it can never fall back to a connection of its own.
+namespace tpu {
+
+/// Whether a master holds this socket.
+bool is_listening(const fs::path& socket);
+
+/// Asks the master to run `command` with these as its stdin, stdout and stderr. Gives the control
+/// connection, which the session lasts no longer than, or nothing if no master is there.
+Descriptor request_session(const fs::path& socket, std::string_view command, const std::array<int, 3>& stdio);
+
+/// Tells the master to exit. False if there was none.
+bool end_master(const fs::path& socket);
+
+/// A request that any master that is not frozen answers.
+std::string alive_check();
+
+enum class MuxReply { session_opened, refused, other };
+
+/// Takes the first whole reply off the front of `received`.
+std::optional<MuxReply> take_reply(std::string& received);
+
+}  // namespace tpu

@@ -1,0 +1,114 @@
+#include "ssh/runtime_folder.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <set>
+
+#include "base/digest.h"
+#include "ssh/mux.h"
+
+namespace tpu {
+namespace {
+
+constexpr std::string_view kScratchPrefix = "tmp-";
+
+fs::path make_runtime_folder() {
+  // A socket's path may have 86 bytes on macOS, and our names take up to 34.
+  constexpr size_t kLongest = 50;
+  fs::path folder = folder_from("XDG_RUNTIME_DIR", "/nonexistent") / "tpu-config";
+  // ssh reads "%", "$" and spaces in a ControlPath as syntax. After su, the folder is someone else's.
+  const bool fits = folder.string().size() <= kLongest && made_of(folder.string(), "/._-");
+  struct stat parent {};
+  if (!fits || stat(folder.parent_path().c_str(), &parent) != 0 || parent.st_uid != getuid()) {
+    folder = fmt::format("/tmp/tpu-config-{}", getuid());
+  }
+  mkdir(folder.c_str(), 0700);
+  struct stat info {};
+  if (lstat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != getuid() ||
+      (info.st_mode & 077U) != 0) {
+    throw std::runtime_error(fmt::format(
+        "{} is not a private folder of yours; remove it, or set XDG_RUNTIME_DIR to one", folder.string()));
+  }
+  return folder;
+}
+
+std::vector<fs::path> entries() {
+  return {fs::directory_iterator(runtime_folder()), fs::directory_iterator()};
+}
+
+bool names_socket(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_socket(path, ignored);
+}
+
+void discard(const fs::path& path) {
+  std::error_code ignored;  // Another client may have been faster.
+  fs::remove_all(path, ignored);
+}
+
+bool is_older_than(const fs::path& path, std::chrono::seconds age) {
+  std::error_code error;
+  const auto written = fs::last_write_time(path, error);
+  return !error && fs::file_time_type::clock::now() - written > age;
+}
+
+}  // namespace
+
+const fs::path& runtime_folder() {
+  static const fs::path folder = make_runtime_folder();
+  return folder;
+}
+
+std::string target_prefix(const std::string& target) {
+  return digest({target}).substr(0, 10) + "-";
+}
+
+const fs::path& scratch_folder() {
+  struct Scratch {
+    Scratch() {
+      discard(path);
+      fs::create_directory(path);
+    }
+    ~Scratch() { discard(path); }
+    const fs::path path = runtime_folder() / fmt::format("{}{}", kScratchPrefix, getpid());
+  };
+  static const Scratch scratch;
+  return scratch.path;
+}
+
+void sweep_runtime_folder() {
+  std::set<std::string> connected;
+  std::vector<fs::path> others;
+  for (const fs::path& path : entries()) {
+    const std::string name = path.filename().string();
+    if (name.starts_with(kScratchPrefix)) {
+      const auto pid = parse_number(name.substr(kScratchPrefix.size()));
+      if (pid && kill(static_cast<pid_t>(*pid), 0) != 0) discard(path);
+    } else if (names_socket(path) && is_listening(path)) {
+      connected.insert(cut(name, '-').first);
+    } else {
+      others.push_back(path);
+    }
+  }
+  for (const fs::path& path : others) {
+    // A young one may belong to a client that is connecting right now.
+    const bool in_use = !names_socket(path) && connected.contains(cut(path.filename().string(), '-').first);
+    if (!in_use && is_older_than(path, std::chrono::minutes(5))) discard(path);
+  }
+}
+
+size_t close_connections(const std::string& prefix) {
+  size_t closed = 0;
+  for (const fs::path& path : entries()) {
+    const std::string name = path.filename().string();
+    if (!name.starts_with(prefix) || name.starts_with(kScratchPrefix)) continue;
+    if (names_socket(path) && end_master(path)) ++closed;
+    discard(path);
+  }
+  return closed;
+}
+
+}  // namespace tpu
