@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/channel.h"
+#include "base/duration.h"
+#include "base/trouble.h"
+
+namespace tpu {
+
+/// A worker's way to its machine. It is all that Worker knows of the outside, so tests can script it.
+class Link {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_connected() = 0;
+    virtual void on_output(Channel channel, std::string_view bytes) = 0;
+    /// A try to connect failed, or a session or a transfer was cut. The link is closed.
+    virtual void on_dropped(const Trouble& trouble) = 0;
+    virtual void on_transfer_progress(size_t files, std::uint64_t bytes) = 0;
+    /// `failure` is empty if all went well.
+    virtual void on_transferred(const std::string& failure) = 0;
+  };
+
+  virtual ~Link() = default;
+  /// Makes one try, of at most `limit`, to start the bootstrap in a new session.
+  virtual void connect(Duration limit, Listener& listener) = 0;
+  virtual void send(std::string_view bytes) = 0;
+  /// Called once a second in a session; drops it if our own end of the connection has frozen.
+  virtual void check_health() = 0;
+  virtual void set_paused(bool paused) = 0;
+  /// Closes the session and runs the task's transfers.
+  virtual void transfer() = 0;
+  /// Ends whatever is under way. No event follows.
+  virtual void close() = 0;
+};
+
+}  // namespace tpu

@@ -1,0 +1,93 @@
+#include "run/records.h"
+
+#include <fmt/core.h>
+
+#include "base/errors.h"
+#include "run/programs.h"
+
+namespace tpu {
+namespace {
+
+using Journal = std::map<std::string, std::string>;
+
+std::vector<Journal> split_journals(const std::string& answer) {
+  std::vector<Journal> journals;
+  for (const std::string& line : split(answer, '\n')) {
+    const auto [key, value] = cut(line, ' ');
+    if (key == "record") journals.emplace_back();
+    if (!journals.empty()) journals.back()[key] = value;
+  }
+  return journals;
+}
+
+void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string, RunRecord>& runs) {
+  const auto [id, rank] = cut(journal["record"], '.');
+  if (!made_of(id, "-") || rank != std::to_string(worker.rank)) return;
+  RunRecord& run = runs[id];
+  run.id = id;
+  run.name = journal["name"];
+  run.title = journal["title"];
+  run.token = journal["mark"];
+  run.started = parse_number(journal["started"]).value_or(0);
+  run.readable = parse_number(journal["format"]).value_or(0) <= kRecordFormat;
+  Problems ignored;
+  if (run.ranks.empty()) ignored.attempt("", [&] { run.ranks = parse_ranges(journal["ranks"]); });
+  run.ranks.insert(worker.rank);
+
+  std::optional<Result>& state = run.states[worker.rank];
+  if (journal.contains("end") || !journal.contains("supervised")) state = parse_ending(journal["end"]);
+}
+
+std::string list_of(const std::vector<const RunRecord*>& runs) {
+  Strings names;
+  for (const RunRecord* run : runs) names.push_back(run->name.empty() ? run->id : run->name);
+  return join(names, ", ");
+}
+
+}  // namespace
+
+bool RunRecord::live() const {
+  return std::ranges::any_of(states, [](const auto& state) { return !state.second.has_value(); });
+}
+
+std::string list_program() {
+  return errand_program("list.sh", "list_runs");
+}
+
+std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {
+  std::map<std::string, RunRecord> by_id;
+  for (const Result& answer : answers) {
+    for (Journal& journal : split_journals(answer.answer)) add_journal(journal, answer.id, by_id);
+  }
+  std::vector<RunRecord> runs;
+  runs.reserve(by_id.size());
+  for (auto& [id, run] : by_id) runs.push_back(std::move(run));
+  std::ranges::stable_sort(runs, {}, &RunRecord::started);
+  return runs;
+}
+
+const RunRecord& pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest) {
+  std::vector<const RunRecord*> matching;
+  std::vector<const RunRecord*> live;
+  for (const RunRecord& run : runs) {
+    if (!wanted.empty() && run.id != wanted && run.name != wanted) continue;
+    matching.push_back(&run);
+    if (run.live()) live.push_back(&run);
+  }
+  if (matching.empty()) {
+    throw BadInput(wanted.empty()
+                       ? "the workers remember no run"
+                       : fmt::format("the workers remember no run \"{}\"; see tpu-config runs", wanted));
+  }
+  if (wanted.empty() && !or_latest && live.size() != 1) {
+    throw BadInput(live.empty() ? "no run is live; see tpu-config runs"
+                                : fmt::format("{} runs are live; name one: {}", live.size(), list_of(live)));
+  }
+  const bool takes_live = live.size() == 1 || (!wanted.empty() && !live.empty());
+  const RunRecord& run = *(takes_live ? live : matching).back();
+  if (!run.readable)
+    throw BadInput(fmt::format("a later tpu-config recorded run {}; upgrade this one", run.id));
+  return run;
+}
+
+}  // namespace tpu

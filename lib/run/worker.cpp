@@ -1,0 +1,293 @@
+#include "run/worker.h"
+
+#include "run/programs.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kBeat = 1s;          // A driver drops a client that has been silent for 5 s.
+constexpr Duration kShortestTry = 3s;   // Even the last try, or one under a short timeout, can succeed.
+constexpr Duration kLongestRest = 4s;   // Newer sshds penalise a client that is refused too often.
+constexpr Duration kTimeToBegin = 30s;  // From sending a program to its first mark.
+constexpr Duration kTimeToKill = 20s;   // Beyond the grace, for KILL and for word of it.
+// `exec > >(tee log)` delivers its last line after the script has ended, while `nohup x &` never closes.
+constexpr Duration kDrainQuiet = 250ms;
+constexpr Duration kLongestDrain = 1s;
+constexpr int kMostCutTransfers = 5;
+constexpr size_t kMostNoise = size_t{64} * 1024;
+
+std::string last_line(const std::string& text) {
+  const Strings lines = words(text, "\r\n");
+  return lines.empty() ? "" : std::string(clip(lines.back(), 300));
+}
+
+}  // namespace
+
+Worker::Worker(const WorkerId& id, const Task& task, Link& link, Surroundings surroundings)
+    : task_(task),
+      link_(link),
+      surroundings_(std::move(surroundings)),
+      result_{id},
+      transcript_(task.token),
+      needs_transfer_(!task.transfers.empty()) {
+  if (task.stop_at_once) stop_ = Status::stopped;
+}
+
+void Worker::enter(Stage stage, Duration time_allowed) {
+  stage_ = stage;
+  stage_deadline_ = surroundings_.now() + time_allowed;
+  surroundings_.changed();
+}
+
+void Worker::connect() {
+  trying_since_ = surroundings_.now();
+  try_to_connect();
+}
+
+Duration Worker::time_for_a_try() const {
+  // A run that may take 5 s should not wait a minute for a worker to start on.
+  const bool hurried = task_.timeout > Duration::zero() && !may_be_running();
+  const Duration patience = hurried ? std::min(task_.connect_timeout, task_.timeout) : task_.connect_timeout;
+  return patience - std::chrono::duration_cast<Duration>(surroundings_.now() - trying_since_);
+}
+
+void Worker::try_to_connect() {
+  enter(Stage::connecting);
+  link_.connect(std::max(time_for_a_try(), kShortestTry), *this);
+}
+
+void Worker::on_connected() {
+  collected_ = {};
+  last_beat_ = surroundings_.now();
+  enter(Stage::greeting, std::max(time_for_a_try(), kShortestTry));
+}
+
+void Worker::read_greeting(Channel channel, std::string_view bytes) {
+  std::string& noise = collected_[channel];
+  noise.erase(0, noise.size() - std::min(noise.size(), kMostNoise));
+  noise += bytes;
+  const auto greeting = find_greeting(collected_[kOut]);
+  if (!greeting) return;
+  greeting_ = *greeting;
+  result_.trouble = {};
+  if (needs_transfer_) {
+    enter(Stage::preparing, kTimeToBegin);
+    send(task_.preparation);
+  } else if (released_) {
+    send_task();
+  } else {
+    enter(Stage::held);
+  }
+}
+
+void Worker::release() {
+  released_ = true;
+  if (stage_ == Stage::held) send_task();
+}
+
+void Worker::send_task() {
+  if (task_.kind == Task::Kind::start && !sent_to_) sent_to_ = greeting_;
+  if (stop_ && !stop_deadline_) stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
+  ++requests_;
+  enter(Stage::working, kTimeToBegin);
+  send(task_.program);
+  link_.set_paused(paused_);
+}
+
+void Worker::send(const std::string& program) {
+  if (collects_output()) transcript_ = Transcript(task_.token);
+  collected_ = {};
+  transcript_.start_session();
+  // The claim on the worker is what prevents a second start, so without a sign that the script has
+  // started, it may be tried again only where that claim would still be.
+  const bool may_start = sent_to_ && !began_ && greeting_.boot == sent_to_->boot &&
+                         (greeting_.has_records || !sent_to_->has_records);
+  const bool from_tail = task_.tail && !began_;
+  const WorkerId& id = result_.id;
+  last_beat_ = surroundings_.now();
+  link_.send(frame(assignments({
+                       {"mark", task_.token},
+                       {"slice", std::to_string(id.slice)},
+                       {"worker", std::to_string(id.worker)},
+                       {"rank", std::to_string(id.rank)},
+                       {"may_start", may_start ? "1" : ""},
+                       {"from_out", std::to_string(transcript_.offset(kOut).value_or(0))},
+                       {"from_err", std::to_string(transcript_.offset(kErr).value_or(0))},
+                       {"tail_lines", from_tail ? std::to_string(*task_.tail) : ""},
+                       {"stop", stop_ ? std::string(name_of(*stop_)) : ""},
+                       {"grace_ms", std::to_string(task_.grace.count())},
+                   }) +
+                   program));
+}
+
+void Worker::on_output(Channel channel, std::string_view bytes) {
+  if (stage_ == Stage::greeting) return read_greeting(channel, bytes);
+  if (stage_ == Stage::held) return;
+  last_output_ = surroundings_.now();
+  read_since_beat_ = true;
+  if (collects_output()) {
+    transcript_.feed(channel, bytes, [&](Channel to, std::string_view text) { collected_[to] += text; });
+  } else {
+    transcript_.feed(channel, bytes, surroundings_.output);
+    if (!began_ && transcript_.session_has_begun()) began_ = last_output_;
+  }
+  if (transcript_.complete() && stage_ != Stage::draining) on_ended();
+}
+
+void Worker::on_ended() {
+  Result ending = *transcript_.ending();
+  if (!collects_output()) return ending.detached ? finish(ending) : enter(Stage::draining, kLongestDrain);
+  if (ending.status != Status::ok) {
+    if (ending.trouble.cause.empty()) ending.trouble.cause = last_line(collected_[kErr]);
+    ending.exit_code.reset();
+    ending.started = false;
+    return finish(ending);
+  }
+  if (stage_ == Stage::preparing) {
+    transcript_ = Transcript(task_.token);
+    enter(Stage::transferring);
+    return link_.transfer();
+  }
+  ending.answer = std::move(collected_[kOut]);
+  finish(ending);
+}
+
+void Worker::on_transfer_progress(size_t files, std::uint64_t bytes) {
+  result_.files_moved = files;
+  result_.bytes_moved = bytes;
+}
+
+void Worker::on_transferred(const std::string& failure) {
+  if (!failure.empty()) return finish({.status = Status::failed, .trouble = {failure}, .started = false});
+  needs_transfer_ = false;
+  if (task_.program.empty()) return finish({.status = Status::ok});
+  connect();
+}
+
+void Worker::drop(const Trouble& trouble) {
+  link_.close();
+  on_dropped(trouble);
+}
+
+void Worker::on_dropped(const Trouble& trouble) {
+  if (stage_ == Stage::draining) return finish(*transcript_.ending());
+  result_.trouble = trouble;
+  if (stage_ == Stage::greeting && !last_line(collected_[kErr]).empty()) {
+    result_.trouble.cause += ": " + last_line(collected_[kErr]);
+  }
+  const bool was_running = stage_ == Stage::working && !collects_output() && transcript_.session_has_begun();
+  const bool was_moving = stage_ == Stage::transferring && ++cut_transfers_ <= kMostCutTransfers;
+  if (was_running || was_moving || stage_ == Stage::held) {
+    trying_since_ = surroundings_.now();
+    rest_ = Duration::zero();
+  } else if (trouble.lasting || time_for_a_try() <= Duration::zero()) {
+    return give_up(result_.trouble);
+  } else {
+    rest_ = std::clamp<Duration>(rest_ * 2, 200ms, kLongestRest);
+  }
+  enter(Stage::resting, std::min(rest_, time_for_a_try()));
+}
+
+void Worker::give_up(const Trouble& trouble) {
+  if (transcript_.ending() && !collects_output()) {
+    Result ending = *transcript_.ending();
+    ending.output_complete = transcript_.complete() && ending.output_complete;
+    return finish(ending);
+  }
+  if (!sent_to_ && !began_)
+    return finish({.status = Status::unreachable, .trouble = trouble, .started = false});
+  finish({.status = stop_.value_or(Status::lost),
+          .trouble = trouble,
+          .confirmed = false,
+          .output_complete = false});
+}
+
+void Worker::finish(Result result) {
+  link_.close();
+  result.id = result_.id;
+  result.files_moved = result_.files_moved;
+  result.bytes_moved = result_.bytes_moved;
+  if (began_ && result.elapsed == Duration::zero()) {
+    result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
+  }
+  // Only the session that started the script gets its output without the log.
+  if (!result.log_complete && (requests_ > 1 || task_.kind == Task::Kind::follow))
+    result.output_complete = false;
+  result_ = std::move(result);
+  enter(Stage::done);
+}
+
+void Worker::stop(Status why) {
+  if (stop_ || stage_ == Stage::done || stage_ == Stage::draining) return;
+  if (!may_be_running()) return finish({.status = why, .started = false});
+  stop_ = why;
+  stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
+  surroundings_.changed();
+  if (stage_ != Stage::working) return;  // The next request carries it.
+  if (surroundings_.now() - last_beat_ < 3 * kBeat)
+    return link_.send("stop " + std::string(name_of(why)) + "\n");
+  drop({"the connection was idle"});  // Its driver may have stopped listening.
+}
+
+void Worker::abandon() {
+  if (stage_ == Stage::done) return;
+  if (stage_ == Stage::draining) return finish(*transcript_.ending());
+  finish({.status = Status::stopped,
+          .trouble = {"it was left to finish stopping"},
+          .started = may_be_running(),
+          .confirmed = !may_be_running(),
+          .output_complete = false});
+}
+
+void Worker::set_paused(bool paused) {
+  paused_ = paused;
+  if (stage_ == Stage::working || stage_ == Stage::draining) link_.set_paused(paused);
+}
+
+void Worker::beat() {
+  // While our reader is stuck we fall silent, so that the driver lets the script go on without us.
+  const bool stuck = paused_ && stage_ == Stage::working && !read_since_beat_;
+  if (stuck || surroundings_.now() - last_beat_ < kBeat) return;
+  last_beat_ = surroundings_.now();
+  read_since_beat_ = false;
+  link_.send(kNudge);
+  link_.check_health();
+}
+
+void Worker::tick() {
+  if (stage_ == Stage::queued || stage_ == Stage::done) return;
+  const Time now = surroundings_.now();
+  if (paused_ && (stage_ == Stage::working || stage_ == Stage::draining)) {
+    // What we are not reading cannot be late.
+    last_output_ = now;
+    stage_deadline_ = std::max(stage_deadline_, now + kLongestDrain);
+    if (stop_deadline_) stop_deadline_ = std::max(*stop_deadline_, now + kTimeToKill);
+  }
+  if (began_ && task_.timeout > Duration::zero() && now - *began_ >= task_.timeout) stop(Status::timed_out);
+  if (stop_deadline_ && now >= *stop_deadline_ && stage_ != Stage::draining) {
+    return give_up(result_.trouble.cause.empty() ? Trouble{"it did not answer"} : result_.trouble);
+  }
+  const bool overdue = now >= stage_deadline_;
+  switch (stage_) {
+    case Stage::resting:
+      if (overdue) try_to_connect();
+      break;
+    case Stage::draining:
+      if (overdue || now - last_output_ >= kDrainQuiet) finish(*transcript_.ending());
+      break;
+    case Stage::greeting:
+      if (!overdue) return beat();
+      return drop({"its shell did not answer", "check that its start-up files neither hang nor read stdin"});
+    case Stage::preparing:
+    case Stage::working:
+      return overdue && !transcript_.session_has_begun() ? drop({"it did not answer"}) : beat();
+    case Stage::held:
+      return beat();
+    default:
+      break;
+  }
+}
+
+}  // namespace tpu

@@ -1,0 +1,17 @@
+# shellcheck shell=bash disable=SC2154
+# Prints this rank's records, for runs, attach and stop.
+
+list_runs() {
+  local base state folder
+  for base in "${bases[@]}"; do
+    is_ours "$base" || continue
+    for state in "$base"/{quick,kept}/*/state; do
+      [[ -s $state ]] || continue
+      folder=${state%/state}
+      echo "record ${folder##*/}"
+      # Asked before the journal is read, so that a run that ends in between does not look lost.
+      is_supervised "$state" && echo "supervised 1"
+      printf '%s\n' "$(<"$state")"
+    done
+  done 2>/dev/null
+}
