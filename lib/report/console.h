@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "base/sink.h"
+
+namespace tpu {
+
+enum class Colour { red = 31, green = 32, yellow = 33, cyan = 36 };
+
+/// How words reach the terminal: colour, and one status line that stays below all other output.
+class Console {
+ public:
+  struct Style {
+    bool colour = true;
+    bool status_line = true;
+  };
+  /// Obeys NO_COLOR and TERM=dumb.
+  static Style style_from_environment();
+
+  Console(Sink& sink, Style style);
+  ~Console() { set_status(""); }
+
+  void write(Channel channel, std::string_view bytes);
+  /// One line of our own, on stderr.
+  void say(const std::string& line);
+  /// An empty text removes the line.
+  void set_status(const std::string& text);
+
+  bool has_status_line() const { return style_.status_line; }
+  bool congested() const { return sink_.congested(); }
+  std::string paint(Channel channel, Colour colour, const std::string& text) const;
+
+ private:
+  void erase_status();
+
+  Sink& sink_;
+  Style style_;
+  std::array<bool, 2> is_terminal_;
+  bool status_shown_ = false;
+  bool mid_line_ = false;  ///< The cursor stands after someone's unfinished line.
+};
+
+}  // namespace tpu

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+
+#include "report/line_splitter.h"
+#include "report/printer.h"
+#include "report/spool.h"
+
+namespace tpu {
+
+/// Holds all output to the end, then prints each distinct text once under the workers that gave it.
+class FoldPrinter : public Printer {
+ public:
+  FoldPrinter(const std::vector<WorkerId>& workers, Console& console);
+
+  void on_output(size_t index, Channel channel, std::string_view bytes) override;
+  bool print_held() override;
+
+ private:
+  struct Source {
+    WorkerId id;
+    Channel channel;
+    LineSplitter lines;
+    Spool text;
+  };
+  struct Fold {
+    const Source* source;
+    std::vector<WorkerId> workers;
+  };
+  static LineSplitter::Emit keep_in(Source& source);
+  std::deque<Fold> find_folds();
+
+  Console& console_;
+  std::vector<Source> sources_;
+  std::optional<std::deque<Fold>> unprinted_;
+  std::uint64_t printed_ = 0;  ///< Of the first of those.
+};
+
+}  // namespace tpu

@@ -1,0 +1,59 @@
+#include "report/last_words.h"
+
+#include <fmt/core.h>
+
+#include "compose/composer.h"
+#include "report/line_splitter.h"
+
+namespace tpu {
+namespace {
+
+constexpr size_t kKept = 4096;
+constexpr size_t kLongestShown = 300;
+
+}  // namespace
+
+void LastWords::add(Channel channel, std::string_view bytes) {
+  std::string& text = text_[channel];
+  text += bytes.substr(bytes.size() - std::min(bytes.size(), kKept));
+  if (text.size() > 2 * kKept) text.erase(0, text.size() - kKept);
+}
+
+Strings LastWords::all_lines(Channel channel) const {
+  Strings found;
+  const LineSplitter::Emit keep = [&](std::string_view line, bool /*whole*/) {
+    if (!trim(line).empty()) found.emplace_back(line);
+  };
+  LineSplitter splitter(3 * kKept);
+  splitter.feed(text_[channel], keep);
+  splitter.finish(keep);
+  return found;
+}
+
+Strings LastWords::lines() const {
+  Strings shown;
+  for (const Channel channel : kChannels) {
+    Strings found = all_lines(channel);
+    std::erase_if(found, [](const std::string& line) { return line.starts_with(kFailureNotice); });
+    const size_t wanted = channel == kOut ? 3 : 5;
+    for (size_t i = found.size() - std::min(found.size(), wanted); i < found.size(); ++i) {
+      shown.emplace_back(clip(found[i], kLongestShown));
+    }
+  }
+  return shown;
+}
+
+std::optional<std::string> LastWords::failure_place(int status) const {
+  const std::string notice = fmt::format("{}{} at ", kFailureNotice, status);
+  std::optional<std::string> place;
+  for (const Channel channel : kChannels) {  // A list may have sent its stderr to stdout.
+    for (const std::string& line : all_lines(channel)) {
+      const size_t at = line.find(notice);
+      if (at != std::string::npos)
+        place = clip(std::string_view(line).substr(at + notice.size()), kLongestShown);
+    }
+  }
+  return place;
+}
+
+}  // namespace tpu

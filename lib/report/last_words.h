@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/channel.h"
+#include "base/text.h"
+
+namespace tpu {
+
+/// The end of one worker's output, kept for the summary.
+class LastWords {
+ public:
+  void add(Channel channel, std::string_view bytes);
+
+  /// The last few lines of stdout, then of stderr.
+  Strings lines() const;
+  /// Where the string said that it stopped with this status: "setup.txt:4: pip install jax".
+  std::optional<std::string> failure_place(int status) const;
+
+ private:
+  Strings all_lines(Channel channel) const;
+
+  std::array<std::string, 2> text_;
+};
+
+}  // namespace tpu

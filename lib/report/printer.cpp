@@ -1,0 +1,102 @@
+#include "report/printer.h"
+
+#include <fmt/core.h>
+
+#include "report/fold.h"
+#include "report/json_events.h"
+#include "report/line_splitter.h"
+
+namespace tpu {
+namespace {
+
+/// Whole lines as they come, labelled or as JSON.
+class LinePrinter : public Printer {
+ public:
+  LinePrinter(const std::vector<WorkerId>& workers, Console& console, bool json)
+      : workers_(workers), console_(console), json_(json) {
+    for (const WorkerId& id : workers) {
+      for (const Channel channel : kChannels) {
+        sources_.push_back({LineSplitter(longest_line(workers.size())),
+                            console.paint(channel, Colour::cyan, label_of({id})) + " "});
+      }
+    }
+  }
+
+  void on_output(size_t index, Channel channel, std::string_view bytes) override {
+    // In slices, as a line's label or JSON may be many times its length.
+    constexpr size_t kSlice = size_t{32} * 1024;
+    for (size_t at = 0; at < bytes.size(); at += kSlice) {
+      print(index, channel,
+            [&](LineSplitter& lines, const auto& emit) { lines.feed(bytes.substr(at, kSlice), emit); });
+    }
+  }
+
+  void on_finished(size_t index, const Result& result) override {
+    for (const Channel channel : kChannels) print(index, channel, &LineSplitter::finish);
+    if (json_) console_.write(kOut, result_event(result));
+  }
+
+  void show_progress() override {
+    for (size_t index = 0; index < workers_.size(); ++index) {
+      for (const Channel channel : kChannels) print(index, channel, &LineSplitter::show_progress);
+    }
+  }
+
+ private:
+  struct Source {
+    LineSplitter lines;
+    std::string label;
+  };
+
+  template <typename Action>
+  void print(size_t index, Channel channel, Action action) {
+    Source& source = sources_[2 * index + channel];
+    batch_.clear();
+    const LineSplitter::Emit emit = [&](std::string_view text, bool whole) {
+      if (json_) {
+        batch_ += line_event(workers_[index], channel, text, whole);
+      } else {
+        batch_.append(source.label).append(text) += '\n';
+      }
+    };
+    std::invoke(action, source.lines, emit);
+    console_.write(json_ ? kOut : channel, batch_);
+  }
+
+  std::vector<WorkerId> workers_;
+  Console& console_;
+  bool json_;
+  std::vector<Source> sources_;
+  std::string batch_;
+};
+
+/// The first chosen worker's bytes, untouched.
+class FirstPrinter : public Printer {
+ public:
+  explicit FirstPrinter(Console& console) : console_(console) {}
+
+  void on_output(size_t index, Channel channel, std::string_view bytes) override {
+    if (index == 0) console_.write(channel, bytes);
+  }
+
+ private:
+  Console& console_;
+};
+
+}  // namespace
+
+size_t longest_line(size_t workers) {
+  constexpr size_t kKiB = 1024;
+  return std::clamp<size_t>(4 * kKiB * kKiB / std::max<size_t>(workers, 1), 16 * kKiB, kKiB * kKiB);
+}
+
+std::unique_ptr<Printer> make_printer(std::string_view form, const std::vector<WorkerId>& workers,
+                                      Console& console) {
+  if (form == "lines" || form == "json")
+    return std::make_unique<LinePrinter>(workers, console, form == "json");
+  if (form == "fold") return std::make_unique<FoldPrinter>(workers, console);
+  if (form == "first") return std::make_unique<FirstPrinter>(console);
+  return std::make_unique<Printer>();
+}
+
+}  // namespace tpu

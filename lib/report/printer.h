@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "report/console.h"
+#include "run/result.h"
+
+namespace tpu {
+
+/// One form of --output. This base is "none".
+class Printer {
+ public:
+  virtual ~Printer() = default;
+  virtual void on_output(size_t /*index*/, Channel /*channel*/, std::string_view /*bytes*/) {}
+  virtual void on_finished(size_t /*index*/, const Result& /*result*/) {}
+  /// Comes about once a second.
+  virtual void show_progress() {}
+  /// Prints some of what was held back to the end, and says whether there is more.
+  virtual bool print_held() { return false; }
+};
+
+std::unique_ptr<Printer> make_printer(std::string_view form, const std::vector<WorkerId>& workers,
+                                      Console& console);
+
+/// How long a line may grow before it is passed on in pieces: 1 MiB, less on a large pod.
+size_t longest_line(size_t workers);
+
+}  // namespace tpu

@@ -1,0 +1,45 @@
+#include "report/spool.h"
+
+#include <unistd.h>
+
+#include <system_error>
+
+namespace tpu {
+namespace {
+
+constexpr size_t kBlock = size_t{16} * 1024;
+
+}  // namespace
+
+void Spool::append(std::string_view text) {
+  recent_ += text;
+  // Only whole blocks go to the file, so that equal texts are read in equal pieces.
+  const size_t whole = recent_.size() / kBlock * kBlock;
+  if (whole == 0) return;
+  if (!file_) file_ = temporary_file();
+  if (const int error = write_all(file_.get(), std::string_view(recent_).substr(0, whole))) {
+    throw std::system_error(error, std::generic_category(), "cannot keep output for --output fold in TMPDIR");
+  }
+  on_disk_ += whole;
+  recent_.erase(0, whole);
+  if (recent_.capacity() > 4 * kBlock) recent_.shrink_to_fit();
+}
+
+std::string Spool::read(std::uint64_t offset) const {
+  if (offset >= on_disk_) return offset == on_disk_ ? recent_ : "";
+  std::string block(kBlock, '\0');
+  if (pread(file_.get(), block.data(), kBlock, static_cast<off_t>(offset)) != static_cast<ssize_t>(kBlock)) {
+    throw std::system_error(errno, std::generic_category(), "cannot read back the output");
+  }
+  return block;
+}
+
+bool Spool::operator==(const Spool& other) const {
+  if (on_disk_ != other.on_disk_ || recent_ != other.recent_) return false;
+  for (std::uint64_t offset = 0; offset < on_disk_; offset += kBlock) {
+    if (read(offset) != other.read(offset)) return false;
+  }
+  return true;
+}
+
+}  // namespace tpu

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "compose/composer.h"
+#include "report/last_words.h"
+#include "run/result.h"
+
+namespace tpu {
+
+/// What the summary may say beyond the outcomes.
+struct SummaryContext {
+  const Composition* composition = nullptr;  ///< Known only to the client that launched the run.
+  bool keep_going = false;
+  std::string run;  ///< Its id, if it can be attached to.
+  bool offer_retry = true;
+};
+
+/// A few words for one outcome: "ok", "exit 1", "timed out".
+std::string outcome_name(const Result& result);
+
+/// Things worth knowing even when all went well, such as skipped steps.
+Strings remarks(const PodResult& pod, const SummaryContext& context);
+
+/// How much rsync moved, with `verb` saying which way.
+Strings transfer_summary(const PodResult& pod, std::string_view verb);
+
+/// What went wrong where, with remedies; a headline first. Nothing if all went well.
+Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last_words,
+                        const SummaryContext& context);
+
+}  // namespace tpu

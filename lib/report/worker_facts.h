@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/text.h"
+#include "run/result.h"
+
+namespace tpu {
+
+struct FactReport {
+  std::string table;  ///< Like workers share a row; "*" marks a value that most workers do not have.
+  std::vector<Trouble> problems;
+};
+
+/// Compares the answers of run/worker/facts.sh.
+FactReport compare_workers(const std::vector<Result>& answers);
+
+}  // namespace tpu
