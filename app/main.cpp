@@ -1,0 +1,105 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "config/load.h"
+#include "config/show.h"
+#include "exit_status.h"
+#include "gcloud/route_record.h"
+#include "manual/manual.h"
+#include "ssh/rsync_tunnel.h"
+#include "verbs.h"
+
+namespace tpu {
+namespace {
+
+/// The one place where exceptions become messages and exit statuses.
+int report_errors(const std::function<void(const std::string&)>& say, const std::function<int()>& action) {
+  const auto complain = [&](const std::exception& error, int status) {
+    for (const std::string& line : split(error.what(), '\n')) say("tpu-config: " + line);
+    return status;
+  };
+  try {
+    return action();
+  } catch (const BadInput& error) {
+    return complain(error, kBadInput);
+  } catch (const PodGone& error) {
+    return complain(error, kGone);
+  } catch (const std::exception& error) {
+    return complain(error, kNotReached);
+  } catch (const Interrupted&) {
+    say("tpu-config: interrupted");
+    return kInterrupted;
+  }
+}
+
+int print(Context& context, const std::string& text) {
+  context.console.write(kOut, text);
+  return kSuccess;
+}
+
+int dispatch(std::string_view verb, Context& context, Problems& problems) {
+  const Settings& settings = context.settings;
+  if (settings.help) return print(context, help_text());
+  if (settings.version) return print(context, "tpu-config " TPU_CONFIG_VERSION "\n");
+  if (settings.show_config) {
+    problems.throw_if_any();
+    return print(context, show_config(settings));
+  }
+  const std::map<std::string_view, int (*)(Context&, Problems&)> actions = {{"", run},
+                                                                            {"runs", runs},
+                                                                            {"attach", attach},
+                                                                            {"stop", stop},
+                                                                            {"fetch", fetch},
+                                                                            {"shell", shell},
+                                                                            {"doctor", doctor},
+                                                                            {"recipes", recipes},
+                                                                            {"generate", generate},
+                                                                            {"disconnect", disconnect}};
+  return actions.at(verb)(context, problems);
+}
+
+int run_command_line(const Strings& arguments) {
+  Problems problems;
+  const CommandLine line = parse_command_line(arguments, problems);
+  const Settings settings = load_settings(line, problems);
+  Context context(settings);
+  int status = report_errors([&](const std::string& text) { context.console.say(text); },
+                             [&] { return dispatch(line.verb->name, context, problems); });
+  context.flush();
+  // A closed pipe or terminal is the reader's choice. Anything else has lost output that was wanted.
+  if (const int error = context.writer.failure(); error != 0 && error != EPIPE && error != EIO) {
+    context.console.say(std::string("tpu-config: cannot write to stdout: ") + std::strerror(error));
+    if (status == kSuccess) status = kNotReached;
+  }
+  return status;
+}
+
+/// Were one of them closed, a socket could take its number and get our output.
+void occupy_standard_descriptors() {
+  for (int fd = 0; fd < 3; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+}  // namespace
+}  // namespace tpu
+
+int main(int argc, char** argv) {
+  using namespace tpu;
+  occupy_standard_descriptors();
+  const Strings arguments(argv + 1, argv + argc);
+  const fs::path name = fs::path(argv[0]).filename();
+  return report_errors([](const std::string& text) { write_all(STDERR_FILENO, text + "\n"); },
+                       [&] {
+                         // gcloud and rsync start this same binary through links of these names.
+                         if (name == "ssh" && !environment_value(kHandOverFolder).empty())
+                           return stand_in_for_ssh(arguments);
+                         std::signal(SIGPIPE, SIG_IGN);
+                         if (name == kTunnelName) return run_rsync_tunnel(arguments);
+                         remember_own_name(argv[0]);
+                         return run_command_line(arguments);
+                       });
+}

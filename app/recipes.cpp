@@ -1,0 +1,14 @@
+#include "exit_status.h"
+#include "manual/manual.h"
+#include "verbs.h"
+
+namespace tpu {
+
+int recipes(Context& context, Problems& problems) {
+  problems.throw_if_any();
+  const Strings& names = context.settings.operands;
+  context.console.write(kOut, names.empty() ? recipe_list() : recipe_help(load_recipe(names.front())));
+  return kSuccess;
+}
+
+}  // namespace tpu

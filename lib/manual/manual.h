@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "compose/recipe.h"
+
+// The texts that are derived from the table of settings and from the recipes.
+namespace tpu {
+
+std::string help_text();
+std::string man_page();
+/// docs/reference.md.
+std::string reference_page();
+std::string bash_completion();
+std::string zsh_completion();
+
+std::string recipe_list();
+std::string recipe_help(const Recipe& recipe);
+
+}  // namespace tpu
