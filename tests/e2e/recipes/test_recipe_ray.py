@@ -76,6 +76,18 @@ def test_a_cluster_forms_is_left_alone_and_recovers_a_worker_and_its_head(ray_po
 
 
 @pytest.mark.ray
+def test_stopping_the_run_leaves_the_cluster_up(ray_pod):
+    run = ray_pod.start(*ray_pod.hosts, "--recipe", "ray", *SMALL, "--command", "echo training; sleep 6000")
+    for _ in ray_pod.workers:
+        run.stdout.read_until("training", timeout=120)
+    assert ray_pod.run("stop", *ray_pod.hosts).returncode == 0
+    run.finish()
+    for worker in ray_pod.workers:
+        assert "sleep 6000" not in worker.processes()
+    assert len(node_ids(ray_pod)) == 2
+
+
+@pytest.mark.ray
 def test_the_head_names_a_worker_that_did_not_join(ray_pod):
     result = run_ray(ray_pod, "--worker", "0", timeout=1)
     assert result.returncode == 1
