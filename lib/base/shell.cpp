@@ -72,4 +72,13 @@ Strings split_quoted(std::string_view text) {
   return found;
 }
 
+std::string join_quoted(const Strings& words) {
+  Strings quoted;
+  for (const std::string& word : words) {
+    // Not quote(): split_quoted does not read the $'...' that it writes for control characters.
+    quoted.push_back(quote(word) == word ? word : "'" + replace_all(word, "'", R"('\'')") + "'");
+  }
+  return join(quoted, " ");
+}
+
 }  // namespace tpu

@@ -18,4 +18,7 @@ std::string from_worker_home(std::string_view path);
 /// Throws BadInput for a quote that is not closed.
 Strings split_quoted(std::string_view text);
 
+/// The reverse of split_quoted.
+std::string join_quoted(const Strings& words);
+
 }  // namespace tpu

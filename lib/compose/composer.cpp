@@ -23,7 +23,7 @@ constexpr std::string_view kStepHelpers =
 tpu_failed() {
   local s=$? at=$tpu_at; [[ $- = *e* && $BASH_SUBSHELL = 0 ]] || return 0
   [[ ${BASH_SOURCE[1]-} != /dev/fd/$tpu_fd ]] || at+=:$BASH_LINENO
-  [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* ]] || at+=": $BASH_COMMAND"
+  [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* || $BASH_COMMAND = "("* ]] || at+=": $BASH_COMMAND"
   echo "tpu-config: exit $s at $at" | head -n 1 >&2; exit $s
 }
 )";

@@ -54,7 +54,9 @@ bool reads_arguments(std::string_view text) {
       open = c;
     } else if (c == '$') {
       const std::string_view name = text.substr(i + (text[i + 1] == '{' ? 2 : 1), 1);
-      if (!name.empty() && contains("@*#!123456789", name) && text.substr(i, 2) != "$!") return true;
+      const bool is_length = text.substr(i, 3) == "${#" && is_identifier(text.substr(i + 3, 1));
+      if (!name.empty() && !is_length && contains("@*#!123456789", name) && text.substr(i, 2) != "$!")
+        return true;
     }
   }
   return false;

@@ -72,7 +72,7 @@ class FlagReader {
     Strings values = mention.values;
     if (setting.name == "recipe") {
       // One word is read as in a config file: --recipe 'easydel source=github'.
-      if (values.size() > 1) values = {quote_all(values)};
+      if (values.size() > 1) values = {join_quoted(values)};
     } else if (setting.name != "command") {
       values.resize(1);
       take_operands(mention, 1);
@@ -110,10 +110,12 @@ class FlagReader {
     for (const Verb& verb : verbs()) {
       if (!verb.name.empty()) names.emplace_back(verb.name);
     }
+    // NAME=VALUE may be a secret that lost its --env.
+    const std::string shown = contains(word, "=") ? cut(word, '=').first + "=..." : word;
     std::string hint = after.name.empty() ? suggestion(word, names) : "";
     if (std::ranges::count(names, word) != 0) hint = "; a verb must be the first word";
     if (hint.empty()) hint = "; quote a value that has spaces, and put a script's arguments after --";
-    problems_.add("", fmt::format("stray word \"{}\"{}", word, hint));
+    problems_.add("", fmt::format("stray word \"{}\"{}", shown, hint));
   }
 
   CommandLine& line_;

@@ -109,7 +109,7 @@ std::string rebase(const Setting& setting, const std::string& value, const fs::p
     Strings call = split_quoted(value);
     if (call.empty() || !is_recipe_path(call.front())) return value;
     call.front() = start_at(folder, call.front());
-    return quote_all(call);
+    return join_quoted(call);
   }
   return start_at(folder, value);
 }

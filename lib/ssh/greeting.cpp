@@ -7,16 +7,16 @@
 namespace tpu {
 
 // One quoted word with no quote, backslash, "!" or newline in it reads the same in bash, zsh and fish.
-// `read -N` counts characters unless the locale is C.
+// This stays the argv of the run's supervisor, so empty quotes break up the words that people give to
+// `pkill -f`. `read -N` counts characters unless the locale is C.
 const std::string_view kBootstrap =
-    "exec bash --norc -c '"
-    "read -r boot </proc/sys/kernel/random/boot_id; [ -d /var/tmp/tpu-config-$UID ]; "
-    "echo \"worker-says-hello $? $boot $HOSTNAME\"; "
-    "while read -r size && [ -z \"$size\" ]; do :; done; "
-    "LC_ALL=C read -r -N \"$size\" program 2>/dev/null && eval \"$program\"'";
+    R"sh(exec bash --norc -c 'read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
+    R"sh([ -d /var/tmp/t""pu-con""fig-$UID ]; echo "::hi:: $? $b $HOSTNAME"; )sh"
+    R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
+    R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
 
 std::optional<Greeting> find_greeting(std::string_view received) {
-  constexpr std::string_view kHello = "worker-says-hello ";
+  constexpr std::string_view kHello = "::hi:: ";
   for (size_t at = 0; (at = received.find(kHello)) != std::string_view::npos;) {
     received.remove_prefix(at + kHello.size());
     if (!contains(received, "\n")) break;

@@ -1,0 +1,197 @@
+"""Masters, retries and reconnecting: at most one start, and no byte lost or doubled."""
+
+import signal
+
+import pytest
+
+from harness import wait_until
+from harness.scripts import AWAIT_GO, COUNT, go, lines, start_until_ready, starts, statuses
+
+
+def logins(worker):
+    return worker.sshd_log().count("Accepted publickey")
+
+
+def test_a_repeat_run_reuses_the_connection_until_disconnect(pod):
+    for _ in range(3):
+        assert pod.run(*pod.hosts, "--command", "true").returncode == 0
+    assert [logins(worker) for worker in pod.workers] == [1, 1]
+    assert "closed 2 connections" in pod.run("disconnect", *pod.hosts).stderr
+    wait_until(lambda: pod.client_processes() == [])
+    assert list((pod.runtime_dir / "tpu-config").iterdir()) == []
+
+
+def test_persist_0_keeps_nothing(pod):
+    assert pod.run(*pod.hosts, "--persist", "0", "--command", "true").returncode == 0
+    assert list((pod.runtime_dir / "tpu-config").iterdir()) == []
+    wait_until(lambda: pod.client_processes() == [], timeout=8)
+
+
+def test_a_stale_socket_gives_way_to_one_new_master(pod):
+    pod.run(*pod.hosts, "--command", "true")
+    pod.kill_masters()
+    assert pod.run(*pod.hosts, "--ssh_flag", "-v", "--command", COUNT).returncode == 0
+    pod.kill_masters()
+    assert pod.run(*pod.hosts, "--command", COUNT).returncode == 0
+    assert (starts(pod), len(pod.client_processes())) == ([2, 2], 2)
+
+
+def test_others_go_ahead_while_one_refuses_logins(pod):
+    pod.workers[1].refuse_logins()
+    run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo done")
+    run.stdout.read_until("[0] done")
+    run.stderr.read_until("still trying to reach [1]: the login was refused")
+    pod.workers[1].refuse_logins(False)
+    assert (run.finish().returncode, starts(pod)) == (0, [1, 1])
+
+
+def test_an_unreachable_worker(pod):
+    pod.workers[1].power_off()
+    result = pod.run(*pod.hosts, "--connect_timeout", "1", "--output", "json", "--command", "true")
+    assert (result.returncode, statuses(result)) == (3, ["ok", "unreachable"])
+    assert "[1] unreachable: Connection refused" in result.stderr and "add: --worker 1" in result.stderr
+
+
+def test_a_locked_key_gets_the_ssh_add_line_at_once_and_works_from_the_agent(pod):
+    pod.sh("for key in ~/.ssh/id_*; do [[ $key = *.pub ]] || ssh-keygen -qp -N secret -f $key; done").check_returncode()
+    result = pod.start(*pod.hosts, "--connect_timeout", "1h", "--command", "true", terminal=True).finish()
+    assert result.returncode == 3 and result.stdout.count("ssh-add ") == 1 and "Enter passphrase" not in result.stdout
+    remedy = result.stdout.split("run: ")[1].splitlines()[0]
+    (pod.bin / "ask").write_text("#!/bin/sh\necho secret\n")
+    (pod.bin / "ask").chmod(0o755)
+    with_agent = f"SSH_ASKPASS=ask SSH_ASKPASS_REQUIRE=force {remedy} && tpu-config {' '.join(pod.hosts)} --command true"
+    assert pod.spawn(["ssh-agent", "sh", "-c", with_agent]).wait() == 0
+
+
+def test_a_changed_host_key_is_refused_and_the_remedy_works(make_pod):
+    pod = make_pod(workers=1)
+    pod.workers[0].change_host_key()
+    result = pod.run(*pod.hosts, "--connect_timeout", "1h", "--command", COUNT)
+    assert (result.returncode, starts(pod)) == (3, [0])
+    pod.sh(result.stderr.split("run: ")[1].splitlines()[0]).check_returncode()
+    assert pod.run(*pod.hosts, "--ssh_flag", "-o StrictHostKeyChecking=accept-new", "--command", COUNT).returncode == 0
+
+
+def test_hosts_follow_the_users_ssh_config_as_it_changes(pod):
+    config = pod.client_home / ".ssh/config"
+    usual = config.read_text() if config.exists() else ""
+    for worker in pod.workers:
+        config.write_text(f"Host box\n HostName {worker.address}\n RequestTTY force\n RemoteCommand top\n{usual}")
+        assert lines(pod.run("--hosts", "tester@box:22", "--command", "hostname")) == [f"[0] {worker.hostname}"]
+
+
+@pytest.mark.parametrize("fault", ["sessions", "masters"])
+def test_output_is_whole_across_many_drops(pod, fault):
+    script = f"{COUNT}; n=0; until [ -e ~/go ]; do seq $((n+1)) $((n+=500)) | tee -a ~/sent /dev/stderr; echo mark >&2; sleep 0.01; done"
+    run = pod.start(*pod.hosts, "--output", "none", "--log_dir", "logs", "--command", script)
+    logs = [pod.cwd / f"logs/{worker.index}.out" for worker in pod.workers]
+    size = lambda log: log.stat().st_size if log.exists() else 0
+    for _ in range(4):
+        before = [size(log) for log in logs]
+        wait_until(lambda: all(size(log) > old + 20_000 for log, old in zip(logs, before)))
+        assert pod.kill_masters() if fault == "masters" else all([w.drop_connections() for w in pod.workers])
+    go(pod)
+    assert (run.finish().returncode, starts(pod)) == (0, [1, 1])
+    for worker, log in zip(pod.workers, logs):
+        sent = (worker.home / "sent").read_text()
+        assert log.read_text() == sent
+        assert log.with_suffix(".err").read_text().replace("mark\n", "") == sent
+
+
+@pytest.mark.parametrize("frozen", ["sshd", "master"])
+def test_a_frozen_connection_is_reopened(make_pod, frozen):
+    pod = make_pod(workers=1)
+    run = start_until_ready(pod, *pod.hosts, "--command", f"{COUNT}; echo ready; {AWAIT_GO}; seq 1000000")
+    if frozen == "sshd":
+        assert pod.workers[0].freeze_connections()
+    else:
+        pod.sh("pkill -STOP -xf 'ssh: .*mux.*'").check_returncode()
+    go(pod)
+    result = run.finish()
+    assert (result.returncode, starts(pod)) == (0, [1])
+    assert result.stdout == "[0] ready\n" + "".join(f"[0] {n}\n" for n in range(1, 1000001))
+
+
+def test_a_reboot_is_lost_and_not_a_new_start(pod):
+    run = start_until_ready(pod, *pod.hosts, "--command", f"{COUNT}; echo ready; {AWAIT_GO}")
+    pod.workers[1].reboot()
+    go(pod)
+    result = run.finish()
+    assert (result.returncode, starts(pod)) == (3, [1, 1]) and "[1] lost" in result.stderr
+
+
+def test_a_vanished_record_is_lost_and_not_a_new_start(make_pod):
+    pod = make_pod(workers=1)
+    run = start_until_ready(pod, *pod.hosts, "--command", f"{COUNT}; rm -rf /var/tmp/tpu*; echo ready; {AWAIT_GO}")
+    pod.workers[0].drop_connections()
+    result = run.finish()
+    assert (result.returncode, starts(pod)) == (3, [1]) and "lost" in result.stderr
+
+
+def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod):
+    pod = make_pod(workers=1)
+    worker = pod.workers[0]
+    # The first driver dawdles after its claim, until a second has come.
+    slow = '#!/bin/bash\n/bin/mkdir "$@" || exit\n[[ $1 != */quick/* ]] || { touch ~/claimed; ' + AWAIT_GO + "; }\n"
+    worker.write("slow/mkdir", slow, mode=0o755)
+    worker.write(".bashrc", "PATH=~/slow:$PATH")
+    run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo ran")
+    wait_until((worker.home / "claimed").exists)
+    worker.drop_connections()
+    wait_until(lambda: sum("::hi::" in line for line in worker.processes()) >= 2)
+    go(pod)
+    result = run.finish()
+    assert (result.returncode, result.stdout, starts(pod)) == (0, "[0] ran\n", [1])
+
+
+def test_a_sleeping_client_never_stalls_the_script(make_pod):
+    pod = make_pod(workers=1)
+    script = f"echo ready; {AWAIT_GO}; head -c 30M /dev/zero; touch ~/finished"
+    run = start_until_ready(pod, *pod.hosts, "--output", "first", "--command", script)
+    run.send_signal(signal.SIGSTOP)
+    go(pod)
+    wait_until((pod.workers[0].home / "finished").exists)
+    run.send_signal(signal.SIGCONT)
+    result = run.finish()
+    assert (result.returncode, len(result.stdout)) == (0, len("ready\n") + 30 * 2**20)
+
+
+def test_more_runs_at_once_than_sshd_allows_a_connection(pod):
+    script = f"{COUNT}; {AWAIT_GO}; echo $N"
+    runs = [pod.start(*pod.hosts, "--env", f"N={n}", "--command", script) for n in range(14)]
+    wait_until(lambda: starts(pod) == [14, 14], timeout=60)
+    go(pod)
+    for n, run in enumerate(runs):
+        result = run.finish()
+        assert (result.returncode, lines(result)) == (0, [f"[0] {n}", f"[1] {n}"])
+
+
+def test_parallel_limits_how_many_run(make_pod):
+    pod = make_pod(workers=4)
+    run = pod.start(*pod.hosts, "--parallel", "2", "--command", f"{COUNT}; {AWAIT_GO}")
+    wait_until(lambda: starts(pod) == [1, 1, 0, 0])
+    pod.workers[1].write("go", "")
+    wait_until(lambda: starts(pod) == [1, 1, 1, 0])
+    assert logins(pod.workers[3]) == 0
+    go(pod)
+    assert run.finish().returncode == 0
+
+
+def test_the_soft_limit_on_open_files_is_raised_and_the_hard_one_named(make_pod):
+    pod = make_pod(workers=12)
+    command = f"tpu-config {' '.join(pod.hosts)} --command '{COUNT}'"
+    assert pod.sh(f"ulimit -Sn 32; {command}").returncode == 0
+    refused = pod.sh(f"ulimit -n 48; {command}")
+    assert refused.returncode == 2 and "--parallel" in refused.stderr
+    assert starts(pod) == [1] * 12
+
+
+def test_sockets_need_a_short_private_folder(pod):
+    long = pod.cwd / ("x" * 90)
+    long.mkdir()
+    assert pod.run(*pod.hosts, "--command", "true", env={"XDG_RUNTIME_DIR": long}).returncode == 0
+    sockets = pod.sh("find /tmp/tpu-config-* -type s").stdout.split()
+    assert len(sockets) == 2 and max(map(len, sockets)) <= 86
+    (pod.runtime_dir / "tpu-config").mkdir()
+    (pod.runtime_dir / "tpu-config").chmod(0o777)
+    assert "not a private folder" in pod.run(*pod.hosts, "--command", "true").stderr

@@ -1,0 +1,115 @@
+#include <set>
+
+#include "base/shell.h"
+#include "gcloud/argv.h"
+#include "gcloud/description.h"
+#include "gcloud/messages.h"
+#include "gcloud/pod_memory.h"
+#include "gcloud/route_record.h"
+#include "ssh/diagnosis.h"
+#include "ssh/hosts.h"
+#include "support.h"
+
+namespace tpu {
+
+TEST_CASE("gcloud's argv") {
+  const Sandbox box;
+  const auto shown = [](const Strings& argv) {
+    return quote_all(gcloud_run_argv(settings_from(argv), "ls"));
+  };
+  CHECK(shown({"--tpu_name", "t"}) == "gcloud compute tpus tpu-vm ssh t --command ls --worker all");
+  CHECK(shown({"--tpu_name", "me@t", "--tpu_zone", "z", "--project", "p", "--tunnel_through_iap", "--worker",
+               "1-1,3", "--ssh_flag", "-A"}) ==
+        "gcloud alpha compute tpus tpu-vm ssh me@t --zone z --project p --command ls --worker 1,3 "
+        "--tunnel-through-iap --ssh-flag=-A");
+  CHECK(gcloud_node_argv(settings_from({"--queued_resource", "me@q"}), "q-1", "true")[5] == "me@q-1");
+}
+
+TEST_CASE("a route is gcloud's ssh argv without the command") {
+  const auto handed =
+      parse_route(words("-T -o HostKeyAlias=tpu.123-17-a/b+cd me@10.0.0.1 -- echo HostKeyAlias=tpu.1-2"));
+  REQUIRE(handed);
+  CHECK(handed->node_id == "123");
+  CHECK(handed->route.id.worker == 17);
+  CHECK(handed->route.destination == "me@10.0.0.1");
+  CHECK(handed->route.options.size() == 3);
+  CHECK_FALSE(parse_route(words("-Q key")));
+  CHECK_FALSE(parse_route(words("host -- HostKeyAlias=tpu.1-2")));
+}
+
+TEST_CASE("descriptions") {
+  const Description node = parse_description(R"({"state": "READY", "id": "7", "networkConfigs": [{}, {}],
+      "networkEndpoints": [{"ipAddress": "a"}, {"ipAddress": "a2"}, {"ipAddress": "b"}, {"ipAddress": "b2"}]})",
+                                             "t");
+  CHECK(node.ready());
+  CHECK(node.addresses == Strings{"a", "b"});
+  const Description queued = parse_description(
+      R"({"state": {"state": "FAILED"}, "tpu": {"nodeSpec": [{"multisliceParams": {"nodeCount": 2}}]}})",
+      "q");
+  CHECK(queued.finished());
+  CHECK(queued.nodes == Strings{"q-0", "q-1"});
+  CHECK_THROWS_WITH(parse_description("[]", "t"), Has("cannot read"));
+}
+
+TEST_CASE("only gcloud's own error line is classified") {
+  CHECK(classify_failure("ERROR: (gcloud.compute.tpus.tpu-vm.ssh) NOT_FOUND: Resource") ==
+        GcloudFailure::not_found);
+  CHECK(classify_failure("ERROR: (gcloud.x) There was a problem refreshing your current auth tokens") ==
+        GcloudFailure::login);
+  CHECK(classify_failure("my script: NOT_FOUND") == GcloudFailure::other);
+  CHECK(is_chatter(".....done."));
+  CHECK_FALSE(is_chatter(".....failed."));
+  CHECK_FALSE(is_chatter("WARNING: The TPU VM is in state CREATING"));
+}
+
+TEST_CASE("connections are keyed by all that picks the pod or the login") {
+  const Sandbox box;
+  std::set<std::string> keys;
+  const auto is_new = [&](Strings argv) {
+    argv.insert(argv.begin(), {"--tpu_name", "t"});
+    return keys.insert(pod_key(settings_from(argv))).second;
+  };
+  for (const char* flags : {"", "--tpu_name u@t", "--tpu_zone z", "--project p", "--internal_ip",
+                            "--tunnel_through_iap", "--ssh_key_file k", "--ssh_flag -A"}) {
+    CHECK(is_new(words(flags)));
+  }
+  CHECK_FALSE(is_new({"--worker", "1", "--command", "ls"}));
+  setenv("CLOUDSDK_CONFIG", (box.path / "gcloud").c_str(), 1);
+  CHECK(is_new({}));
+  box.write("gcloud/configurations/config_default", "[core]\naccount = a");
+  CHECK(is_new({}));
+  box.write("gcloud/configurations/config_work", "[core]\naccount = b");
+  box.write("gcloud/active_config", "work\n");
+  CHECK(is_new({}));
+  unsetenv("CLOUDSDK_CONFIG");
+}
+
+TEST_CASE("hosts") {
+  const Sandbox box;
+  const auto routes_for = [](const std::string& hosts) {
+    Problems problems;
+    Strings routes;
+    for (const Route& route : pod_of_hosts(settings_from({"--hosts=" + hosts}), problems).routes) {
+      routes.push_back(join(route.options, " ") + "|" + route.destination);
+    }
+    problems.throw_if_any();
+    return routes;
+  };
+  CHECK(routes_for("a,me@b:2222,::1,[::2]:23") == Strings{"|a", "-p 2222|me@b", "|::1", "-p 23|::2"});
+  box.write("list", "\xEF\xBB\xBF# fleet\r\na  # first\r\n\r\nb");
+  CHECK(routes_for("@list") == Strings{"|a", "|b"});
+  for (const char* bad : {"-oProxyCommand=x", "u@-x", "a:0", "a:x", "a;b", "a,a", ","})
+    CHECK_THROWS_AS(routes_for(bad), BadInput);
+}
+
+TEST_CASE("ssh's complaints come with a remedy") {
+  CHECK_THAT(diagnose("ssh: connect to host 10.0.0.1 port 22: Connection timed out", {}, true).remedy,
+             Has("--tunnel_through_iap") && Has("--internal_ip"));
+  const Trouble changed =
+      diagnose("WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!", {{}, {"-p", "23"}, "me@a"}, false);
+  CHECK(changed.lasting);
+  CHECK_THAT(changed.remedy, Has("ssh-keygen -R '[a]:23'"));
+  CHECK(diagnose("debug1: x\nsomething new\ndebug1: y\n", {}, false).cause == "something new");
+}
+
+}  // namespace tpu

@@ -1,0 +1,233 @@
+#include "run/worker.h"
+
+#include "catch.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+using Stage = Worker::Stage;
+
+/// A Worker on a link and a clock that the test plays by hand.
+class Scene : private Link {
+ public:
+  explicit Scene(Task given = {.kind = Task::Kind::start}) : task(with_defaults(std::move(given))) {}
+
+  void start() {
+    worker.release();
+    worker.connect();
+  }
+  void greet(const std::string& boot = "boot", bool has_records = true) {
+    listener_->on_connected();
+    sent.clear();
+    listener_->on_output(kOut, std::string("::hi:: ") + (has_records ? "0 " : "1 ") + boot + "\n");
+  }
+  void mark(const std::string& words) {
+    for (const Channel channel : kChannels) listener_->on_output(channel, "\x1eTOKEN" + words + "\x1f");
+  }
+  void run_script() {
+    start();
+    greet();
+    mark("begin 0");
+  }
+  void print(std::string_view bytes) { listener_->on_output(kOut, bytes); }
+  void drop(const Trouble& trouble = {"cut"}) { listener_->on_dropped(trouble); }
+  void end_transfer(const std::string& failure) { listener_->on_transferred(failure); }
+  void pass(Duration duration) {
+    for (const Time until = now_ + duration; now_ < until; worker.tick()) now_ += 25ms;
+  }
+  /// Fails every try to connect, until the worker gives up.
+  Duration refuse_all() {
+    const Time began = now_;
+    for (; worker.stage() != Stage::done; pass(25ms)) {
+      if (worker.stage() == Stage::connecting) drop({"refused"});
+    }
+    return std::chrono::duration_cast<Duration>(now_ - began);
+  }
+  Status status() const {
+    REQUIRE(worker.stage() == Stage::done);
+    return worker.result().status;
+  }
+
+  Task task;
+  std::string sent;
+  std::string shown;
+  int tries = 0;
+  Worker worker{
+      {},
+      task,
+      *this,
+      {[this] { return now_; }, [this](Channel, std::string_view bytes) { shown += bytes; }, [] {}}};
+
+ private:
+  static Task with_defaults(Task base) {
+    base.token = "TOKEN";
+    base.program = "PROGRAM";
+    base.connect_timeout = 60s;
+    base.grace = 30s;
+    return base;
+  }
+  void connect(Duration /*limit*/, Link::Listener& listener) override {
+    listener_ = &listener;
+    ++tries;
+  }
+  void send(std::string_view bytes) override { sent += bytes; }
+  void check_health() override {}
+  void set_paused(bool /*paused*/) override {}
+  void transfer() override {}
+  void close() override {}
+
+  Link::Listener* listener_ = nullptr;
+  Time now_;
+};
+
+}  // namespace
+
+TEST_CASE("the outcome comes from the marks, after a wait for late output") {
+  Scene scene;
+  scene.run_script();
+  scene.print("a");
+  scene.mark("end exit 255 10 - step");
+  scene.pass(200ms);
+  scene.print("late");
+  scene.pass(300ms);
+  CHECK(scene.status() == Status::failed);
+  CHECK(scene.worker.result().exit_code == 255);
+  CHECK(scene.shown == "alate");
+}
+
+TEST_CASE("a background writer that never stops does not hold the run") {
+  Scene scene;
+  scene.run_script();
+  scene.mark("end exit 0 10 -");
+  for (int i = 0; i < 15 && scene.worker.stage() != Stage::done; ++i, scene.pass(100ms)) scene.print("x");
+  CHECK(scene.status() == Status::ok);
+}
+
+TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
+  Scene scene;
+  scene.start();
+  SECTION("a passing trouble") {
+    const Duration taken = scene.refuse_all();
+    CHECK((taken >= 60s && taken < 61s));
+    CHECK((scene.tries > 10 && scene.tries < 30));
+  }
+  SECTION("a lasting one") {
+    scene.drop({"host key", "", true});
+    CHECK(scene.tries == 1);
+  }
+  CHECK(scene.status() == Status::unreachable);
+}
+
+TEST_CASE("a script may start again only where its claim would still be") {
+  Scene scene;
+  scene.start();
+  scene.greet();
+  CHECK_THAT(scene.sent, Has("may_start=1"));
+  const auto retry = [&](const std::string& boot, bool has_records) {
+    scene.drop();
+    scene.pass(5s);
+    scene.greet(boot, has_records);
+    return contains(scene.sent, "may_start=1");
+  };
+  CHECK(retry("boot", true));
+  CHECK_FALSE(retry("another boot", true));
+  CHECK_FALSE(retry("boot", false));
+  scene.mark("begin 0");
+  CHECK_FALSE(retry("boot", true));
+}
+
+TEST_CASE("a dropped run resumes at its offset, and is lost if the worker stays away") {
+  Scene scene;
+  scene.run_script();
+  scene.print("12345");
+  scene.pass(10min);
+  scene.drop();
+  scene.pass(25ms);
+  scene.greet();
+  CHECK_THAT(scene.sent, Has("from_out=5\n") && Has("from_err=0\n"));
+  scene.mark("begin 5");
+  scene.drop();
+  CHECK(scene.refuse_all() >= 60s);
+  CHECK(scene.status() == Status::lost);
+  CHECK_FALSE(scene.worker.result().confirmed);
+}
+
+TEST_CASE("a request that may have arrived is lost, not unreachable") {
+  Scene scene;
+  scene.start();
+  scene.greet();
+  scene.drop();
+  scene.refuse_all();
+  CHECK(scene.status() == Status::lost);
+}
+
+TEST_CASE("a held worker is sent nothing, and stops without having started") {
+  Scene scene;
+  scene.worker.connect();
+  scene.greet();
+  scene.pass(5s);
+  CHECK(trim(scene.sent).empty());
+  scene.worker.stop(Status::stopped);
+  CHECK(scene.status() == Status::stopped);
+  CHECK_FALSE(scene.worker.result().started);
+}
+
+TEST_CASE("a stop is repeated after a drop, and unconfirmed without an answer") {
+  Scene scene;
+  scene.run_script();
+  scene.worker.stop(Status::stopped);
+  CHECK(scene.sent.ends_with("stop stopped\n"));
+  scene.drop();
+  scene.pass(25ms);
+  scene.greet();
+  CHECK_THAT(scene.sent, Has("stop=stopped\n"));
+  scene.mark("begin 0");
+  scene.pass(40s);
+  CHECK(scene.worker.stopping());
+  scene.pass(15s);
+  CHECK(scene.status() == Status::stopped);
+  CHECK_FALSE(scene.worker.result().confirmed);
+}
+
+TEST_CASE("heartbeats cease while our reader is stuck, so a stop needs a new session") {
+  Scene scene;
+  scene.run_script();
+  scene.worker.set_paused(true);
+  scene.pass(2s);
+  scene.sent.clear();
+  scene.pass(10s);
+  CHECK(scene.sent.empty());
+  scene.worker.stop(Status::stopped);
+  scene.pass(25ms);
+  CHECK(scene.tries == 2);
+}
+
+TEST_CASE("no step runs after a failed upload") {
+  Scene scene({.kind = Task::Kind::start, .preparation = "PREPARE", .transfers = {{}}});
+  scene.run_script();
+  scene.print("not the script's");
+  scene.mark("end exit 0 0 -");
+  scene.end_transfer("disk full");
+  CHECK(scene.status() == Status::failed);
+  CHECK_THAT(scene.sent, Has("PREPARE") && !Has("PROGRAM"));
+  CHECK(scene.shown.empty());
+}
+
+TEST_CASE("a cut log means missing output only after a reconnect") {
+  Scene scene;
+  scene.run_script();
+  const bool reconnects = GENERATE(false, true);
+  if (reconnects) {
+    scene.drop();
+    scene.pass(25ms);
+    scene.greet();
+    scene.mark("begin 0");
+  }
+  scene.mark("end exit 0 1 -c");
+  scene.drop();
+  CHECK(scene.status() == Status::ok);
+  CHECK(scene.worker.result().output_complete == !reconnects);
+}
+
+}  // namespace tpu
