@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/shell.h"
 #include "config/table.h"
@@ -8,7 +8,7 @@ namespace tpu {
 namespace {
 
 /// A function that bash and zsh both read. Given the words before the cursor and $current, the word
-/// under it, it sets $offers, or $files if a path comes next.
+/// under it, it sets $offers, or $files if a path comes next. It drops a leading "--flag=" from $current.
 std::string offers_function() {
   Strings names;
   std::string operand_cases;
@@ -20,10 +20,13 @@ std::string offers_function() {
     }
   }
   Strings flags = {"--dry_run"};
+  Strings negations;
   std::string value_cases;
   for (const Setting* setting : all_settings()) {
     flags.push_back(setting->flag());
-    if (setting->is_switch() || setting->name == "recipe") continue;
+    if (setting->is_switch() && !setting->has(Setting::kFlagOnly))
+      negations.push_back(fmt::format("--no_{}", setting->name));
+    if (setting->is_switch() || setting->name == "recipe" || setting->name == "hosts") continue;
     value_cases += fmt::format(
         "    {}:1) {} ;;\n", setting->flag(),
         setting->has(Setting::kLocalPath) ? "files=1" : "offers=" + quote(join(setting->choices(), " ")));
@@ -39,20 +42,28 @@ std::string offers_function() {
   }
   return fmt::format(R"(_tpu_config_offers() {{
   local word lead=$1 first='' count=0
+  case $current in --*=*) set -- "$@" "${{current%%=*}}"; current=${{current#*=}} ;; esac
   for word in "$@"; do
     count=$((count + 1))
     [ "$count" != 2 ] || first=$word
     case $word in
       --) files=1; return ;;
-      --*) word=${{word#--}}; lead=--${{word//-/_}} count=1 ;;
+      --*=*) lead=${{word%%=*}} first=${{word#*=}} count=2 ;;
+      --*) lead=$word count=1 ;;
     esac
   done
-  case $current in -*) offers={flags}; return ;; esac
+  case $lead in --*) lead=${{lead#--}}; lead=--${{lead//-/_}} ;; esac
+  case $current in --*) current=${{current#--}}; current=--${{current//-/_}} ;; esac
+  case $current in
+    --no_*) offers={negations}; return ;;
+    -*) offers={flags}; return ;;
+  esac
   case $lead:$count in
     :0) offers={verbs} ;;
     --recipe:1 | recipes:1) case $current in [./~]*) files=1 ;; *) offers={recipes} ;; esac ;;
     --recipe:*) case $first in
 {recipe_cases}    esac ;;
+    --hosts:1) case $current in @*) files=@ ;; esac ;;
     fetch:2) files=1 ;;
 {operand_cases}{value_cases}    *) offers={flags} ;;
   esac
@@ -60,6 +71,7 @@ std::string offers_function() {
 )",
                      fmt::arg("flags", quote(join(flags, " "))), fmt::arg("verbs", quote(join(names, " "))),
                      fmt::arg("recipes", quote(join(built_in_recipes(), " "))),
+                     fmt::arg("negations", quote(join(negations, " "))),
                      fmt::arg("recipe_cases", recipe_cases), fmt::arg("operand_cases", operand_cases),
                      fmt::arg("value_cases", value_cases));
 }
@@ -69,18 +81,23 @@ std::string offers_function() {
 std::string bash_completion() {
   return "# shellcheck shell=bash\n" + offers_function() + R"sh(
 _tpu_config() {
-  local line=${COMP_LINE:0:COMP_POINT} words current='' offers='' files='' offer
+  local current=${COMP_LINE:0:COMP_POINT} words=() offers='' files='' offer
   # COMP_WORDS is split at "=", so the line is read anew.
-  read -ra words <<<"$line"
-  if [[ $line != *[[:space:]] ]]; then
-    current=${words[${#words[@]} - 1]}
-    unset "words[${#words[@]} - 1]"
-  fi
+  local single="'[^']*'" double='"(\\.|[^"\])*"' bare="[^[:space:]\"'\\]"
+  local word="^[[:space:]]*(($single|$double|\\\\.|$bare)+)[[:space:]]+"
+  while [[ $current =~ $word ]]; do
+    words+=("${BASH_REMATCH[1]}")
+    current=${current:${#BASH_REMATCH[0]}}
+  done
   _tpu_config_offers "${words[@]:1}"
   COMPREPLY=()
-  if [[ $files ]]; then
+  if [[ $files == @ ]]; then
+    while IFS= read -r offer; do
+      if [[ -d $offer ]]; then offer+=/; compopt -o nospace 2>/dev/null; fi
+      COMPREPLY+=("@$(printf %q "$offer")")
+    done < <(compgen -f -- "${current#@}")
+  elif [[ $files ]]; then
     compopt -o default 2>/dev/null
-    return 0
   fi
   for offer in $offers; do
     [[ $offer == "$current"* ]] || continue
@@ -98,12 +115,14 @@ std::string zsh_completion() {
 _tpu-config() {
   local current=$PREFIX offers='' files=''
   _tpu_config_offers "${(@)words[2,CURRENT-1]}"
+  compset -p $((${#PREFIX} - ${#current}))
   if [[ -n $files ]]; then
+    [[ $files != @ ]] || compset -P @
     _files
   else
     local -a all=(${=offers})
     compadd -S '' -- ${(M)all:#*=}
-    compadd -- ${all:#*=}
+    compadd -M 'm:-=_' -- ${all:#*=}
   fi
 }
 
