@@ -1,0 +1,31 @@
+#include "base/errors.h"
+#include "base/shell.h"
+#include "fuzz.h"
+
+namespace tpu {
+namespace {
+
+bool has_control_byte(std::string_view text) {
+  return std::ranges::any_of(
+      text, [](unsigned char byte) { return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f; });
+}
+
+}  // namespace
+
+void check(std::string_view input) {
+  const Strings argv = split(input, ',');
+  const std::string quoted = quote_all(argv);
+  require(!has_control_byte(quoted), "quoted text is safe to show on a terminal");
+  // Those are quoted as $'..', which is for a shell to read.
+  if (!has_control_byte(input)) require(split_quoted(quoted) == argv, "quoted words are read back");
+
+  const bool plain = input.find_first_of("'\"\\") == std::string_view::npos;
+  try {
+    const Strings found = split_quoted(input);
+    if (plain) require(found == words(input, " \t\n\v\f\r"), "plain text is split at white space");
+  } catch (const BadInput&) {
+    require(!plain, "only an open quote is refused");
+  }
+}
+
+}  // namespace tpu
