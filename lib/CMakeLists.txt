@@ -14,8 +14,25 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(tpu_config STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_include_directories(tpu_config PUBLIC .)
 target_include_directories(tpu_config SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
-target_link_libraries(tpu_config
-  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+
+if(TPU_CONFIG_STATIC)
+  # Debian has no static fmt, and its yaml-cpp target names only the shared library.
+  set(fmt fmt::fmt-header-only)
+  find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
+  set(yaml "${YAML_CPP_ARCHIVE}")
+else()
+  set(fmt fmt::fmt)
   # yaml-cpp's target gained its namespace in 0.8.
-  PRIVATE Boost::filesystem Boost::program_options Threads::Threads
-          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  set(yaml $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+endif()
+target_link_libraries(tpu_config
+  PUBLIC ${fmt} nlohmann_json::nlohmann_json
+  PRIVATE Boost::filesystem Boost::program_options Threads::Threads ${yaml})
+
+# With CMAKE_UNITY_BUILD each folder is one unit, so a file's private names must be unique in its folder.
+set_target_properties(tpu_config PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
+endforeach()

@@ -1,0 +1,26 @@
+# What `cpack` makes: a .deb and a tarball.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "tpu-config maintainers <maintainers@tpu-config.invalid>"
+    CACHE STRING "The Maintainer field of the .deb")
+set(CPACK_PACKAGE_DESCRIPTION
+"Runs commands, scripts and built-in recipes on the workers of a Google Cloud
+TPU pod, or on any machines that ssh reaches, and reports each worker's own
+outcome. A TPU is reached through gcloud, which is installed separately.")
+string(TOLOWER "${PROJECT_NAME}-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}"
+       CPACK_PACKAGE_FILE_NAME)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_PRE_BUILD_SCRIPTS "${CMAKE_CURRENT_LIST_DIR}/package_contents.cmake")
+set(CPACK_TPU_CONFIG_STATIC ${TPU_CONFIG_STATIC})
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "openssh-client, rsync")
+# git lists the files of an uploaded checkout. gcloud is in Google's repository, and --hosts does without it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS git)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, google-cloud-cli")
+if(NOT TPU_CONFIG_STATIC)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
+
+include(CPack)
