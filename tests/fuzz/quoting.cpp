@@ -13,11 +13,10 @@ bool has_control_byte(std::string_view text) {
 }  // namespace
 
 void check(std::string_view input) {
+  if (input.find('\0') != std::string_view::npos) return;  // No flag or setting has one.
   const Strings argv = split(input, ',');
-  const std::string quoted = quote_all(argv);
-  require(!has_control_byte(quoted), "quoted text is safe to show on a terminal");
-  // Those are quoted as $'..', which is for a shell to read.
-  if (!has_control_byte(input)) require(split_quoted(quoted) == argv, "quoted words are read back");
+  require(!has_control_byte(quote_all(argv)), "quoted text is safe to show on a terminal");
+  require(split_quoted(join_quoted(argv)) == argv, "quoted words are read back");
 
   const bool plain = input.find_first_of("'\"\\") == std::string_view::npos;
   try {
