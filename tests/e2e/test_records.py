@@ -1,0 +1,152 @@
+"""What the workers remember: pruning, and records that other releases wrote."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+
+FORMAT_1 = Path(__file__).parent / "data/format-1"
+FROZEN_RUN = "20261225-100243-aaae33"
+AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
+
+
+@pytest.fixture
+def pod(make_pod):
+    return make_pod(1)
+
+
+@pytest.fixture
+def base(pod):
+    """The worker's folder of records."""
+    worker = pod.workers[0]
+    return worker.var_tmp / f"tpu-config-{worker.sh('id -u').stdout.strip()}"
+
+
+@pytest.fixture
+def frozen(pod, base):
+    """Puts the frozen records on the worker, and gives the run's state file."""
+    shutil.copytree(FORMAT_1, base)
+    owner = pod.workers[0].home.stat()
+    for path in (base, *base.rglob("*")):
+        os.chown(path, owner.st_uid, owner.st_gid)
+    base.chmod(0o700)
+    return base / f"kept/{FROZEN_RUN}.0/state"
+
+
+def run(pod, *args):
+    result = pod.run(*pod.hosts, *args)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def listed(pod):
+    """Each run's id and state, oldest first."""
+    events = map(json.loads, pod.run("runs", *pod.hosts, "--output", "json").stdout.splitlines())
+    return {event["id"]: event["status"] for event in events}
+
+
+def finish_detached(pod, command="true"):
+    """Returns once the run has ended and pruned."""
+    run_id = run(pod, "--detach", "--command", command).stdout.strip()
+    # Its supervisor has the state open to the last.
+    holders = f"find /proc/[0-9]*/fd -lname '*/{run_id}.0/state'"
+    wait_until(lambda: not pod.workers[0].sh(holders).stdout)
+    return run_id
+
+
+def test_a_format_1_run_is_listed_and_replayed(pod, frozen):
+    _, row = pod.run("runs", *pod.hosts).stdout.splitlines()
+    assert row.split()[:2] == [FROZEN_RUN, "train"] and "exit 7 [0]" in row
+    result = pod.run("attach", "train", *pod.hosts, "--output", "first", "--log_dir", "logs")
+    assert (result.returncode, result.stdout) == (1, "one\ntwo\n")
+    assert (pod.cwd / "logs/0.err").read_text() == "warning\n"
+    assert pod.run("attach", FROZEN_RUN, *pod.hosts, "--output", "first", "--tail", "1").stdout == "two\n"
+    assert pod.run("stop", FROZEN_RUN, *pod.hosts).returncode == 0
+
+
+def test_a_format_1_manifest_tells_what_is_stale(pod, frozen):
+    for name in ("main.py", "stale.py", "checkpoint"):
+        pod.workers[0].write(f"proj/{name}", "")
+    (pod.cwd / "proj").mkdir()
+    (pod.cwd / "proj/main.py").touch()
+    run(pod, "--upload", "proj", "--upload_delete")
+    assert {path.name for path in (pod.workers[0].home / "proj").iterdir()} == {"main.py", "checkpoint"}
+
+
+def test_a_format_1_mark_skips_its_steps(pod, frozen):
+    (pod.cwd / "proj").mkdir()
+    for name in ("main", "stale"):
+        (pod.cwd / f"proj/{name}.py").write_text(f"{name}\n")
+    for greeting, runs in (("hello", False), ("other", True)):
+        run(pod, "--upload", "proj", "--once", "--env", f"GREETING={greeting}", "--command", "touch ran")
+        assert (pod.workers[0].home / "ran").exists() == runs
+
+
+def test_a_later_format_is_listed_but_refused(pod, frozen):
+    frozen.write_text(frozen.read_text().replace("format 1\n", "format 999\n"))
+    assert "needs a later tpu-config" in pod.run("runs", *pod.hosts).stdout
+    for verb in ("attach", "stop"):
+        result = pod.run(verb, "train", *pod.hosts)
+        assert (result.returncode, result.stdout) == (2, "") and "upgrade" in result.stderr
+    assert pod.run("attach", finish_detached(pod), *pod.hosts).returncode == 0
+
+
+@pytest.mark.parametrize("state", [b"", b"format 1\nmar", b"\0\xff\nranks x\nstarted -1\nend exit 999\n"])
+def test_a_damaged_record_is_no_success_and_hides_no_other(pod, frozen, state):
+    frozen.write_bytes(state)
+    assert pod.run("attach", FROZEN_RUN, *pod.hosts, timeout=20).returncode in (2, 3)
+    assert finish_detached(pod) in pod.run("runs", *pod.hosts).stdout
+
+
+def test_a_record_has_a_format_and_is_private(pod, base):
+    state = base / f"kept/{finish_detached(pod)}.0/state"
+    assert state.read_text().startswith("format 1\n")
+    assert base.stat().st_mode & 0o077 == 0
+
+
+def test_finished_runs_are_pruned_beyond_20_but_never_a_live_one(pod):
+    live = run(pod, "--detach", "--command", AWAIT_GO).stdout.strip()
+    finished = [finish_detached(pod) for _ in range(22)]
+    assert list(listed(pod)) == [live, *finished[2:]]
+    assert listed(pod)[live] == "running"
+
+    # Having ended last, it is the newest of the finished runs.
+    pod.workers[0].write("go", "")
+    wait_until(lambda: not pod.workers[0].processes())
+    assert list(listed(pod)) == [live, *finished[3:]]
+
+
+def test_finished_runs_are_pruned_beyond_1_gib_oldest_first(pod, base):
+    def grow_log(run_id):
+        with open(base / f"kept/{run_id}.0/out", "r+b") as log:
+            os.posix_fallocate(log.fileno(), 0, 520 << 20)
+
+    older, newer = finish_detached(pod), finish_detached(pod)
+    grow_log(older)
+    grow_log(newer)
+    latest = finish_detached(pod)
+    assert list(listed(pod)) == [newer, latest]
+
+
+def test_quick_commands_push_out_no_detached_log_and_no_mark(pod):
+    job = finish_detached(pod, "echo precious")
+    setup = ["--once", "--command", "echo >>~/count"]
+    run(pod, *setup)
+    for _ in range(22):
+        run(pod, "--command", "true")
+    wait_until(lambda: not pod.workers[0].processes())
+    assert len(listed(pod)) == 1 + 20
+    assert pod.run("attach", job, *pod.hosts, "--output", "first").stdout == "precious\n"
+    run(pod, *setup)
+    assert (pod.workers[0].home / "count").read_text() == "\n"
+
+
+def test_skipped_runs_do_not_pile_up(pod):
+    for _ in range(23):
+        run(pod, "--once", "--command", "true")
+    wait_until(lambda: not pod.workers[0].processes())
+    assert len(listed(pod)) <= 20
