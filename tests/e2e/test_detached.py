@@ -245,7 +245,7 @@ def test_replace_waits_for_the_checkpoint_before_it_starts(solo):
     first = detach(solo, f"trap 'touch ~/saving; {AWAIT_GO}; echo saved >~/checkpoint; exit' TERM; sleep 600 & wait",
                    "--name", "train")
     wait_until(lambda: "sleep 600" in worker.processes())
-    second = solo.start(*solo.hosts, "--name", "train", "--replace", "--output", "first", "--command", "cat ~/checkpoint")
+    second = solo.start(*solo.hosts, "--name", "train", "--replace", "--output=first", "--command", "cat ~/checkpoint")
     wait_until(lambda: (worker.home / "saving").exists())
     assert states(solo, first) == ["running"]
     release(solo)
@@ -262,8 +262,7 @@ def test_replace_on_some_workers_leaves_the_others(pod):
     assert "running" not in pod.run("runs", *pod.hosts).stdout
 
 
-@pytest.mark.parametrize("flags", [[], ["--name", "train", "--upload", "absent"], ["--name", "train", "--env", "UNSET"]],
-                         ids=str)
+@pytest.mark.parametrize("flags", [[], ["--name=train", "--upload=absent"], ["--name=train", "--env=UNSET"]], ids=str)
 def test_a_mistaken_replace_stops_nothing(solo, flags):
     run = detach(solo, JOB, "--name", "train")
     assert solo.run(*solo.hosts, "--replace", "--command", "true", *flags).returncode == 2
@@ -277,7 +276,7 @@ def held_launch(pod, gate):
         rsync.write_text('#!/bin/sh\ntouch held.$$\nuntil [ -e "$GATE" ]; do sleep 0.01; done\n')
         rsync.chmod(0o755)
     held = set(pod.cwd.glob("held.*"))
-    launch = pod.start(*pod.hosts, "--name", "train", "--detach", "--upload", "code", "--command", JOB, env={"GATE": gate})
+    launch = pod.start(*pod.hosts, "--name=train", "--detach", "--upload=code", "--command", JOB, env={"GATE": gate})
     wait_until(lambda: set(pod.cwd.glob("held.*")) - held)
     return launch
 

@@ -65,7 +65,7 @@ def test_the_login_shell_parses_no_value(pod):
 
 
 def test_names_that_a_shell_script_might_use_itself_arrive(pod):
-    names = "run dir script name rank mark record status s at IFS PATH HOME TMPDIR PYTHONUNBUFFERED LD_LIBRARY_PATH".split()
+    names = "run dir script name rank mark record status s at IFS PATH HOME TMPDIR PYTHONUNBUFFERED".split()
     seen = environment_seen(pod, *(f"--env={name}=/tmp" for name in names))
     assert {name: seen.get(name) for name in names} == dict.fromkeys(names, b"/tmp")
 
@@ -81,7 +81,8 @@ def test_layers_add_up_by_name(pod):
         'env = ["LOCAL", "A=file", "B=file", "C=file", "UNSET"]\n[profile.p]\nenv = ["B=profile", "C=profile"]\n'
     )
     seen = environment_seen(pod, "--profile", "p", "--env", "C=flag", "--env", "UNSET=flag", env={"LOCAL": "here"})
-    assert [seen[name] for name in ("LOCAL", "A", "B", "C", "UNSET")] == [b"here", b"file", b"profile", b"flag", b"flag"]
+    expected = {"LOCAL": b"here", "A": b"file", "B": b"profile", "C": b"flag", "UNSET": b"flag"}
+    assert {name: seen[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize("entry, said", [

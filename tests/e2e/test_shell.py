@@ -42,7 +42,8 @@ def serve(worker):
 
 
 def is_forwarded(pod):
-    return "loss curve" in pod.sh(r"exec 3<>/dev/tcp/127.0.0.1/16006 && printf 'GET /page\r\n\r\n' >&3 && cat <&3").stdout
+    reply = pod.sh(r"exec 3<>/dev/tcp/127.0.0.1/16006 && printf 'GET /page\r\n\r\n' >&3 && cat <&3")
+    return "loss curve" in reply.stdout
 
 
 @pytest.mark.parametrize("flags, rank", [([], 0), (["--worker", "1"], 1)])

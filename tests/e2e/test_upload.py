@@ -180,7 +180,8 @@ def test_submodules_and_nested_checkouts_follow_their_own_rules(pod, home):
 
 def test_a_worktree_is_a_checkout(pod, home):
     write(pod.cwd, {"main/.gitignore": "*.o\n"})
-    git(pod, "cd main; git init -q; git add .; git commit -qm first; git worktree add -q ../branch; touch ../branch/a.o")
+    git(pod, "cd main; git init -q; git add .; git commit -qm first; git worktree add -q ../branch")
+    write(pod.cwd, {"branch/a.o": ""})
     upload(pod, "branch")
     assert set(tree(home)) == {"branch/.gitignore"}
 
@@ -238,6 +239,16 @@ def test_upload_delete_spares_a_file_that_a_failed_upload_never_sent(pod, home):
     (pod.cwd / "proj/results.csv").unlink()
     upload(pod, "proj", "--upload_delete")
     assert tree(home / "proj") == {"main.py": "", "results.csv": "the job's own"}
+
+
+def test_a_read_only_folder_can_be_updated(pod, home):
+    folder = pod.cwd / "proj/vendor"
+    for files in ({"old": "1"}, {"new": "2"}):
+        write(folder, files)
+        folder.chmod(0o555)
+        upload(pod, "proj")
+        folder.chmod(0o755)
+    assert tree(home / "proj/vendor") == {"old": "1", "new": "2"}
 
 
 def test_files_and_folders_can_swap_places(pod, home):
