@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CHECKOUT
+from harness import CHECKOUT, Pod
 
-pytest_plugins = ["conftest"]  # The end-to-end tests' fixtures and markers.
+pytest_plugins = ["conftest"]  # The end-to-end tests' markers, and their rule that CI skips nothing.
 
 WAYS = ["deb", "tarball", "cmake"]
 
@@ -55,10 +55,15 @@ def release(tmp_path_factory):
     return Release(folder, kept, prefixes)
 
 
+@pytest.fixture
+def pod(release):
+    with Pod(share=[release.folder]) as started:
+        yield started
+
+
 @pytest.mark.parametrize("target", ["hosts", pytest.param("tpu", marks=pytest.mark.gcloud)])
 @pytest.mark.parametrize("way", WAYS)
-def test_the_installed_binary_runs_a_recipe_an_upload_and_a_script(release, make_pod, way, target):
-    pod = make_pod(share=[release.folder])
+def test_the_installed_binary_runs_a_recipe_an_upload_and_a_script(release, pod, way, target):
     (pod.cwd / "data").mkdir()
     (pod.cwd / "data/word").write_text("uploaded\n")
     (pod.cwd / "job.sh").write_text('#!/bin/sh\necho "$(cat data/word) $TPU_CONFIG_RANK $VIRTUAL_ENV" >result\n')
@@ -97,8 +102,8 @@ def test_a_package_has_the_notices_of_the_libraries_in_it(release, way):
 
 
 @pytest.mark.root
-def test_the_tarballs_binary_needs_no_other_file(release, make_pod):
-    (worker,) = make_pod(workers=1, share=[release.folder]).workers
+def test_the_tarballs_binary_needs_no_other_file(release, pod):
+    worker = pod.workers[0]
     alone = f"chroot {release.prefixes['tarball']}/bin /tpu-config"
     result = worker.sh(f"{alone} --tpu_name t --recipe jax --debug", root=True)
     assert result.returncode == 0, result.stderr
@@ -106,8 +111,8 @@ def test_the_tarballs_binary_needs_no_other_file(release, make_pod):
 
 
 @pytest.mark.root
-def test_dpkg_asks_for_ssh_and_rsync_installs_and_removes(release, make_pod):
-    whole, bare = make_pod(share=[release.folder]).workers
+def test_dpkg_asks_for_ssh_and_rsync_installs_and_removes(release, pod):
+    whole, bare = pod.workers
     found = "tpu-config --version; man -w tpu-config; zsh -fc 'autoload +X _tpu-config'"
     result = whole.sh(f"set -e; dpkg --install {release.deb}; {found}; dpkg --purge tpu-config", root=True)
     assert result.returncode == 0, result.stderr
