@@ -1,6 +1,6 @@
 #include "report/console.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "report/last_words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "compose/composer.h"
 #include "report/line_splitter.h"

@@ -1,7 +1,7 @@
 #include "report/log_files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #include "report/printer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/fold.h"
 #include "report/json_events.h"

@@ -1,6 +1,6 @@
 #include "report/status_line.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 
@@ -29,7 +29,7 @@ std::string delay_text(const std::vector<Activity>& workers) {
     return "still exiting: " + label_of(ids);
   if (const auto ids = those_at(workers, Kind::transferring); !ids.empty()) {
     std::uint64_t bytes = 0;
-    for (const Activity& worker : workers) bytes += worker.so_far->bytes_moved;
+    for (const Activity& worker : workers) bytes += worker.so_far->moved.bytes;
     return fmt::format("copying with {}: {} so far", label_of(ids), format_bytes(bytes));
   }
   std::string cause;

@@ -1,6 +1,6 @@
 #include "report/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -117,9 +117,13 @@ Strings transfer_summary(const PodResult& pod, std::string_view verb) {
   Grouping<std::string> amounts;
   for (const Result& result : pod.workers) {
     if (!result.started) continue;
-    amounts.add(fmt::format("{} {}, {}", verb, counted(result.files_moved, "changed file"),
-                            format_bytes(result.bytes_moved)),
+    amounts.add(fmt::format("{} {}, {}", verb, counted(result.moved.files, "changed file"),
+                            format_bytes(result.moved.bytes)),
                 result.id);
+    if (const size_t links = result.moved.links_left_out) {
+      amounts.add(fmt::format("left out {} to something outside the copy", counted(links, "link")),
+                  result.id);
+    }
   }
   return labelled(amounts);
 }

@@ -1,6 +1,6 @@
 #include "report/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace tpu {
 

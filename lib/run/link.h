@@ -6,6 +6,7 @@
 #include "base/channel.h"
 #include "base/duration.h"
 #include "base/trouble.h"
+#include "ssh/moved.h"
 
 namespace tpu {
 
@@ -19,7 +20,7 @@ class Link {
     virtual void on_output(Channel channel, std::string_view bytes) = 0;
     /// A try to connect failed, or a session or a transfer was cut. The link is closed.
     virtual void on_dropped(const Trouble& trouble) = 0;
-    virtual void on_transfer_progress(size_t files, std::uint64_t bytes) = 0;
+    virtual void on_transfer_progress(const Moved& moved) = 0;
     /// `failure` is empty if all went well.
     virtual void on_transferred(const std::string& failure) = 0;
   };
@@ -31,8 +32,8 @@ class Link {
   /// Called once a second in a session; drops it if our own end of the connection has frozen.
   virtual void check_health() = 0;
   virtual void set_paused(bool paused) = 0;
-  /// Closes the session and runs the task's transfers.
-  virtual void transfer() = 0;
+  /// Closes the session and runs the task's transfers. `findings` is what its preparation printed.
+  virtual void transfer(const std::string& findings) = 0;
   /// Ends whatever is under way. No event follows.
   virtual void close() = 0;
 };

@@ -34,7 +34,8 @@ Result parse_ending(std::string_view text) {
     result.status = Status::ok;
     result.skipped = how == "skipped";
     result.detached = how == "detached";
-  } else if (how == "refused") {
+  } else if (how == "refused" || how == "taken") {
+    result.name_taken = how == "taken";
     result.status = Status::failed;
     result.trouble.cause = rest;
     result.started = false;

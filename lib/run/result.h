@@ -6,6 +6,7 @@
 #include "base/duration.h"
 #include "base/trouble.h"
 #include "base/worker_id.h"
+#include "ssh/moved.h"
 
 namespace tpu {
 
@@ -26,13 +27,13 @@ struct Result {
 
   bool started = true;
   bool skipped = false;         ///< By --once.
+  bool name_taken = false;      ///< Another launch won the race for its --name.
   bool detached = false;        ///< It goes on without us.
   bool confirmed = true;        ///< False if the script may still be running.
   bool log_complete = true;     ///< Whether the worker's disk kept all output.
   bool output_complete = true;  ///< Whether all output reached us.
 
-  size_t files_moved = 0;
-  std::uint64_t bytes_moved = 0;
+  Moved moved;
 };
 
 /// Reads "HOW CODE MILLISECONDS FLAGS TEXT", as a worker reports an end. Anything else is "lost".

@@ -1,6 +1,6 @@
 #include "run/ssh_link.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ssh/greeting.h"
 
@@ -61,37 +61,45 @@ void SshLink::on_session_end(Session::End end) {
   open_lane();
 }
 
+// After a refusal there is no session until the next lane is open, while the worker awaits its hello.
+void SshLink::send(std::string_view bytes) {
+  if (session_) session_->send(bytes);
+}
+
 void SshLink::check_health() {
-  if (session_->probe() < kMostUnanswered) return;
+  if (!session_ || session_->probe() < kMostUnanswered) return;
   std::error_code ignored;
   fs::remove(masters_.socket(route_, lane_), ignored);  // Makes way for a new master.
   drop({"the connection froze"});
 }
 
-void SshLink::transfer() {
+void SshLink::transfer(const std::string& findings) {
   close();
   progress_ = {};
-  pending_ = rsyncs_.join([this] { start_rsync(0); });
+  transfers_.assign(task_.transfers.begin(), task_.transfers.end());
+  std::erase_if(transfers_, [&](const Transfer& t) { return !t.only_for.empty() && t.only_for != findings; });
+  pending_ = rsyncs_.join([this] { start_rsync(); });
 }
 
-void SshLink::start_rsync(size_t index) {
-  Transfer transfer = task_.transfers[index];
+void SshLink::start_rsync() {
+  Transfer transfer = transfers_.at(0);
+  transfers_.pop_front();
   if (transfer.direction == Transfer::Direction::fetch) {
     transfer.local = (fs::path(transfer.local) / route_.id.file_name() / "").string();
   }
   rsync_ = std::make_unique<Capture>(
       loop_, rsync_command(transfer, masters_.socket(route_, lane_)),
-      [this, index](const Captured& rsync) { on_rsync_done(index, rsync); },
+      [this](const Captured& rsync) { on_rsync_done(rsync); },
       [this](Channel channel, std::string_view bytes) {
         if (channel == kErr) return true;
         progress_.feed(bytes);
-        listener_->on_transfer_progress(progress_.files(), progress_.bytes());
+        listener_->on_transfer_progress(progress_.moved());
         return false;
       });
 }
 
-void SshLink::on_rsync_done(size_t index, const Captured& rsync) {
-  if (rsync.status == 0 && index + 1 < task_.transfers.size()) return start_rsync(index + 1);
+void SshLink::on_rsync_done(const Captured& rsync) {
+  if (rsync.status == 0 && !transfers_.empty()) return start_rsync();
   if (was_cut(rsync)) {
     first_lane_ = (lane_ + 1) % kMostLanes;  // It may have found this master's sessions all taken.
     return drop({first_complaint(rsync)});

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "process/capture.h"
 #include "run/link.h"
 #include "run/task.h"
@@ -15,10 +17,10 @@ class SshLink : public Link, private Session::Listener {
       : loop_(loop), masters_(masters), rsyncs_(rsyncs), route_(route), task_(task) {}
 
   void connect(Duration limit, Link::Listener& listener) override;
-  void send(std::string_view bytes) override { session_->send(bytes); }
+  void send(std::string_view bytes) override;
   void check_health() override;
   void set_paused(bool paused) override { session_->set_paused(paused); }
-  void transfer() override;
+  void transfer(const std::string& findings) override;
   void close() override;
 
  private:
@@ -27,8 +29,8 @@ class SshLink : public Link, private Session::Listener {
 
   bool open_session();
   void open_lane();
-  void start_rsync(size_t index);
-  void on_rsync_done(size_t index, const Captured& rsync);
+  void start_rsync();
+  void on_rsync_done(const Captured& rsync);
   void drop(const Trouble& trouble);
 
   Loop& loop_;
@@ -43,6 +45,7 @@ class SshLink : public Link, private Session::Listener {
   Loop::Pending pending_;
   std::unique_ptr<Session> session_;
   std::unique_ptr<Capture> rsync_;
+  std::deque<Transfer> transfers_;  ///< Those still to do.
   TransferProgress progress_;
 };
 

@@ -1,6 +1,6 @@
 #include "run/transfers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/digest.h"
 #include "base/shell.h"
@@ -12,8 +12,8 @@
 namespace tpu {
 namespace {
 
-/// rsync's usual test misses an edit that keeps the size and falls in the same second. Up to this
-/// size, reading everything costs too little to take that risk.
+/// rsync's usual test misses an edit that keeps the size and falls in the same second. Reading this
+/// much costs too little to take that risk.
 constexpr std::uintmax_t kMostComparedByContent = std::uintmax_t{64} * 1024 * 1024;
 
 fs::path without_last_slash(const fs::path& path) {
@@ -45,21 +45,37 @@ std::vector<fs::path> contents_of(const Upload& upload) {
   return paths;
 }
 
-bool is_small(const Upload& upload) {
-  std::uintmax_t total = 0;
-  for (const fs::path& path : contents_of(upload)) {
-    if (fs::is_regular_file(fs::symlink_status(path))) total += fs::file_size(path);
-  }
-  return total <= kMostComparedByContent;
-}
-
-/// "./" keeps a name that starts with "#" or ";" from being read as a comment.
+/// A leading "/", which rsync drops, keeps a name that starts with "#" or ";" from being a comment.
 fs::path write_list(const Strings& names) {
   std::string text;
-  for (const std::string& name : names) text.append("./").append(name) += '\0';
+  for (const std::string& name : names) text.append("/").append(name) += '\0';
   fs::path path = scratch_folder() / random_hex(8);
   write_file(path, text);
   return path;
+}
+
+/// The most recently edited files are compared by content, as far as the limit goes.
+void add_folder_transfers(const Upload& upload, std::vector<Transfer>& transfers) {
+  std::multimap<fs::file_time_type, const std::string*, std::greater<>> newest_first;
+  std::map<bool, Strings> by_content = {{true, {}}};
+  for (const std::string& name : upload.files) {
+    if (fs::is_regular_file(fs::symlink_status(upload.source / name))) {
+      newest_first.emplace(fs::last_write_time(upload.source / name), &name);
+    } else {
+      by_content[true].push_back(name);
+    }
+  }
+  std::uintmax_t room = kMostComparedByContent;
+  for (const auto& [time, name] : newest_first) {
+    const std::uintmax_t size = fs::file_size(upload.source / *name);
+    by_content[size <= room].push_back(*name);
+    if (size <= room) room -= size;
+  }
+  for (auto& [compared, names] : by_content) {
+    std::ranges::sort(names);
+    transfers.push_back({Transfer::Direction::upload, upload.source.string() + "/", upload.destination,
+                         write_list(names), compared});
+  }
 }
 
 std::string parent_of(const fs::path& path) {
@@ -113,32 +129,45 @@ void add_uploads(const std::vector<Upload>& uploads, bool delete_stale, Task& ta
   // never makes another's files look stale.
   std::map<std::pair<std::string, std::string>, Strings> manifests;
   for (const Upload& upload : uploads) {
-    Transfer transfer{
-        Transfer::Direction::upload, upload.source.string(), upload.destination, {}, is_small(upload)};
     if (upload.is_folder) {
-      transfer.local += "/";
-      transfer.list = write_list(upload.files);
+      const auto mode = static_cast<unsigned>(fs::status(upload.source).permissions() & fs::perms::all);
+      calls += fmt::format("make_folder {} -m {:o}\n", quote(upload.destination), mode | 0700U);
       append(manifests[{upload.source.filename().string(), upload.destination}], upload.files);
+      add_folder_transfers(upload, task.transfers);
     } else {
       calls += fmt::format("make_folder {}\n", quote(parent_of(upload.destination)));
+      task.transfers.push_back({Transfer::Direction::upload,
+                                upload.source.string(),
+                                upload.destination,
+                                {},
+                                fs::file_size(upload.source) <= kMostComparedByContent});
     }
-    task.transfers.push_back(transfer);
   }
+  Strings names;
   for (const auto& [key, files] : manifests) {
-    calls += fmt::format("track_upload {} {} {} || exit\n", digest({key.first, key.second}),
-                         quote_worker_path(key.second), quote_all(files));
+    names.push_back(digest({key.first, key.second}));
+    calls += fmt::format("track_upload {} {} {} || exit\n", names.back(), quote_worker_path(key.second),
+                         quote_all(files));
   }
   task.preparation = errand_program("transfer.sh", calls, assignments({{"delete", delete_stale ? "1" : ""}}));
+  task.program.insert(0, assignments({{"uploaded", join(names, " ")}}));
 }
 
 Task fetch_task(const Settings& settings, const std::string& remote, const fs::path& folder) {
   const fs::path path = without_last_slash(fs::path(from_worker_home(remote)).lexically_normal());
   const bool named = path.has_filename() && path.filename() != "." && path.filename() != "..";
   Task task = errand_task(settings, "");
-  task.preparation = errand_program("transfer.sh", "require_rsync\nrequire_path " + quote(path.string()));
-  task.transfers.push_back({Transfer::Direction::fetch, fs::absolute(folder).string(),
-                            named ? parent_of(path) : path.string(),
-                            write_list({named ? path.filename().string() : ""})});
+  task.preparation = errand_program("transfer.sh", "require_rsync\nprint_kind " + quote(path.string()));
+  // If the path itself is a link, such as "latest", what it leads to is wanted. Links inside stay links.
+  const std::string name = named ? path.filename().string() : ".";
+  Transfer transfer{Transfer::Direction::fetch, fs::absolute(folder).string(),
+                    named ? parent_of(path) : path.string()};
+  for (const std::string kind : {"file", "folder"}) {
+    transfer.list = write_list({kind == "folder" ? name + "/" : name});
+    transfer.follow_links = kind == "file";
+    transfer.only_for = kind;
+    task.transfers.push_back(transfer);
+  }
   return task;
 }
 

@@ -140,27 +140,29 @@ void Worker::on_ended() {
   Result ending = *transcript_.ending();
   if (!collects_output()) return ending.detached ? finish(ending) : enter(Stage::draining, kLongestDrain);
   if (ending.status != Status::ok) {
-    if (ending.trouble.cause.empty()) ending.trouble.cause = last_line(collected_[kErr]);
-    ending.exit_code.reset();
-    ending.started = false;
-    return finish(ending);
+    return fail_before_start(ending.trouble.cause.empty() ? last_line(collected_[kErr])
+                                                          : ending.trouble.cause);
   }
   if (stage_ == Stage::preparing) {
     transcript_ = Transcript(task_.token);
     enter(Stage::transferring);
-    return link_.transfer();
+    return link_.transfer(last_line(collected_[kOut]));
   }
   ending.answer = std::move(collected_[kOut]);
   finish(ending);
 }
 
-void Worker::on_transfer_progress(size_t files, std::uint64_t bytes) {
-  result_.files_moved = files;
-  result_.bytes_moved = bytes;
+void Worker::fail_before_start(const std::string& cause) {
+  const std::string blame = task_.kind == Task::Kind::start ? "the upload failed, so no step ran: " : "";
+  finish({.status = Status::failed, .trouble = {blame + cause}, .started = false});
+}
+
+void Worker::on_transfer_progress(const Moved& moved) {
+  result_.moved = moved;
 }
 
 void Worker::on_transferred(const std::string& failure) {
-  if (!failure.empty()) return finish({.status = Status::failed, .trouble = {failure}, .started = false});
+  if (!failure.empty()) return fail_before_start(failure);
   needs_transfer_ = false;
   if (task_.program.empty()) return finish({.status = Status::ok});
   connect();
@@ -207,8 +209,7 @@ void Worker::give_up(const Trouble& trouble) {
 void Worker::finish(Result result) {
   link_.close();
   result.id = result_.id;
-  result.files_moved = result_.files_moved;
-  result.bytes_moved = result_.bytes_moved;
+  result.moved = result_.moved;
   if (began_ && result.elapsed == Duration::zero()) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }

@@ -53,7 +53,7 @@ class Worker : private Link::Listener {
   void on_connected() override;
   void on_output(Channel channel, std::string_view bytes) override;
   void on_dropped(const Trouble& trouble) override;
-  void on_transfer_progress(size_t files, std::uint64_t bytes) override;
+  void on_transfer_progress(const Moved& moved) override;
   void on_transferred(const std::string& failure) override;
 
   void enter(Stage stage, Duration time_allowed = Duration::zero());
@@ -63,6 +63,7 @@ class Worker : private Link::Listener {
   void send(const std::string& program);
   void send_task();
   void on_ended();
+  void fail_before_start(const std::string& cause);
   void beat();
   void drop(const Trouble& trouble);
   void give_up(const Trouble& trouble);

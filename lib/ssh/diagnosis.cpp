@@ -1,6 +1,6 @@
 #include "ssh/diagnosis.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/shell.h"
 #include "process/capture.h"

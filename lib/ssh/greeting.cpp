@@ -1,6 +1,6 @@
 #include "ssh/greeting.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 

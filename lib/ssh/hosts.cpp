@@ -1,6 +1,6 @@
 #include "ssh/hosts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,7 +1,7 @@
 #include "ssh/masters.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/shell.h"
 #include "ssh/diagnosis.h"

@@ -17,6 +17,7 @@ constexpr std::uint32_t kAliveCheck = 0x10000004;
 constexpr std::uint32_t kTerminate = 0x10000005;
 constexpr std::uint32_t kPermissionDenied = 0x80000002;
 constexpr std::uint32_t kFailure = 0x80000003;
+constexpr std::uint32_t kExitMessage = 0x80000004;
 constexpr std::uint32_t kSessionOpened = 0x80000006;
 constexpr std::uint32_t kVersion = 4;
 constexpr std::uint32_t kRequestId = 1;
@@ -51,6 +52,26 @@ Descriptor connect_to(const fs::path& socket) {
   socket.string().copy(address.sun_path, sizeof address.sun_path - 1);
   if (connect(control.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0) return {};
   return control;
+}
+
+/// The first whole message in `received`, which is removed from it.
+std::optional<std::string> take_message(std::string& received) {
+  if (received.size() < 4 || received.size() - 4 < read_number(received)) return std::nullopt;
+  std::string message = received.substr(4, read_number(received));
+  received.erase(0, 4 + message.size());
+  return message;
+}
+
+/// All that the master says until it hangs up, or is silent for `patience_ms`.
+std::string read_to_end(int control, int patience_ms) {
+  std::string received;
+  std::array<char, 256> buffer{};
+  pollfd readable{control, POLLIN, 0};
+  for (ssize_t size = 0;
+       poll(&readable, 1, patience_ms) > 0 && (size = read(control, buffer.data(), buffer.size())) > 0;) {
+    received.append(buffer.data(), static_cast<size_t>(size));
+  }
+  return received;
 }
 
 bool pass_descriptor(int control, int fd) {
@@ -92,15 +113,22 @@ Descriptor request_session(const fs::path& socket, std::string_view command,
   return control;
 }
 
+std::optional<int> await_exit_status(int control) {
+  std::string received = read_to_end(control, -1);
+  while (const auto message = take_message(received)) {
+    // Its type, the session's number, the status.
+    if (message->size() >= 12 && read_number(*message) == kExitMessage)
+      return read_number(message->substr(8));
+  }
+  return std::nullopt;
+}
+
 bool end_master(const fs::path& socket) {
   const Descriptor control = connect_to(socket);
   if (!control) return false;
   write_all(control.get(), hello() + sized(number(kTerminate) + number(kRequestId)));
   // Hanging up first would make it drop the request. It closes when it exits.
-  std::array<char, 256> ignored{};
-  pollfd readable{control.get(), POLLIN, 0};
-  while (poll(&readable, 1, 1000) > 0 && read(control.get(), ignored.data(), ignored.size()) > 0) {
-  }
+  read_to_end(control.get(), 1000);
   return true;
 }
 
@@ -109,10 +137,9 @@ std::string alive_check() {
 }
 
 std::optional<MuxReply> take_reply(std::string& received) {
-  if (received.size() < 4 || received.size() - 4 < read_number(received)) return std::nullopt;
-  const size_t size = read_number(received);
-  const std::uint32_t type = read_number(std::string_view(received).substr(4, size));
-  received.erase(0, 4 + size);
+  const auto message = take_message(received);
+  if (!message) return std::nullopt;
+  const std::uint32_t type = read_number(*message);
   if (type == kSessionOpened) return MuxReply::session_opened;
   return type == kFailure || type == kPermissionDenied ? MuxReply::refused : MuxReply::other;
 }

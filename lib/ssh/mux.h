@@ -17,6 +17,9 @@ bool is_listening(const fs::path& socket);
 /// connection, which the session lasts no longer than, or nothing if no master is there.
 Descriptor request_session(const fs::path& socket, std::string_view command, const std::array<int, 3>& stdio);
 
+/// Blocks until the session on `control` has ended. Nothing if its command gave no status.
+std::optional<int> await_exit_status(int control);
+
 /// Tells the master to exit. False if there was none.
 bool end_master(const fs::path& socket);
 

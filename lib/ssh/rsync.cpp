@@ -1,7 +1,5 @@
 #include "ssh/rsync.h"
 
-#include <utility>
-
 #include "base/errors.h"
 #include "ssh/rsync_tunnel.h"
 #include "ssh/runtime_folder.h"
@@ -21,14 +19,16 @@ const fs::path& tunnel_link() {
 
 }  // namespace
 
-void require_rsync() {
-  if (find_program("rsync")) return;
+fs::path require_rsync() {
+  if (const auto path = find_program("rsync")) return *path;
   throw BadInput(
       "rsync is not on this computer's PATH; install it (sudo apt-get install rsync, or brew install rsync)");
 }
 
 Command rsync_command(const Transfer& transfer, const fs::path& socket) {
-  Strings argv = {"rsync", "-e", tunnel_link().string(), "--links", "--times", "--progress"};
+  Strings argv = {
+      "rsync",   "-e",        tunnel_link().string(), transfer.follow_links ? "--copy-links" : "--links",
+      "--times", "--progress"};
   if (!transfer.list.empty()) append(argv, {"--from0", "--files-from=" + transfer.list.string()});
   if (transfer.by_content) argv.emplace_back("--checksum");
   // The tunnel puts the real path in place of the ".", since rsync's versions differ in how they quote it.
@@ -50,11 +50,13 @@ void TransferProgress::feed(std::string_view output) {
     // "     32,768  45%  1.2MB/s  0:00:01", with "(xfr#3, to-chk=1/9)" after it when the file is whole.
     const Strings parts = words(line_);
     const bool is_progress = parts.size() >= 4 && parts[1].ends_with('%') && parts[2].ends_with("/s");
-    if (is_progress) current_bytes_ = parse_number(replace_all(parts[0], ",", "")).value_or(0);
+    if (is_progress)
+      moved_.bytes = finished_bytes_ + parse_number(replace_all(parts[0], ",", "")).value_or(0);
     if (is_progress && contains(line_, "(xf")) {
-      ++files_;
-      finished_bytes_ += std::exchange(current_bytes_, 0);
+      ++moved_.files;
+      finished_bytes_ = moved_.bytes;
     }
+    if (line_.starts_with("ignoring unsafe symlink")) ++moved_.links_left_out;
     line_.clear();
   }
 }

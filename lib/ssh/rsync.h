@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "process/child.h"
+#include "ssh/moved.h"
 
 namespace tpu {
 
@@ -14,10 +15,12 @@ struct Transfer {
   std::string remote;       ///< Absolute, or relative to the worker's home.
   fs::path list;            ///< The names to send from the folder, NUL after each; none for a single file.
   bool by_content = false;  ///< Compare content, not size and time.
+  bool follow_links = false;
+  std::string only_for;  ///< If set, it runs only where the task's preparation printed this.
 };
 
-/// Throws BadInput, with the fix, if this computer has no rsync.
-void require_rsync();
+/// Where rsync is. Throws BadInput, with the fix, if this computer has none.
+fs::path require_rsync();
 
 /// Uses only options that rsync 2.6.9, as on macOS, knows.
 Command rsync_command(const Transfer& transfer, const fs::path& socket);
@@ -26,14 +29,12 @@ Command rsync_command(const Transfer& transfer, const fs::path& socket);
 class TransferProgress {
  public:
   void feed(std::string_view output);
-  size_t files() const { return files_; }
-  std::uint64_t bytes() const { return finished_bytes_ + current_bytes_; }
+  const Moved& moved() const { return moved_; }
 
  private:
   std::string line_;
-  size_t files_ = 0;
+  Moved moved_;
   std::uint64_t finished_bytes_ = 0;
-  std::uint64_t current_bytes_ = 0;
 };
 
 }  // namespace tpu

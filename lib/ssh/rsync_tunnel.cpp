@@ -70,7 +70,9 @@ int run_rsync_tunnel(Strings arguments) {
   relay(output.first.get(), STDOUT_FILENO);
   shutdown(output.first.get(), SHUT_RD);
   messages.join();
-  _exit(0);  // The other thread may still be waiting on stdin. rsync's own protocol tells how it went.
+  // Only this status tells rsync that the worker could not write a file.
+  // _exit, since the other thread may still be waiting on stdin.
+  _exit(await_exit_status(control.get()).value_or(kConnectionFailed));
 }
 
 }  // namespace tpu

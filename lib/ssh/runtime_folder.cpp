@@ -1,6 +1,6 @@
 #include "ssh/runtime_folder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

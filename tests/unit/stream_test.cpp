@@ -88,8 +88,8 @@ TEST_CASE("rsync's progress is added up, in the old form and the new") {
   progress.feed(
       "a 50%\n   1,024  50%  1.00kB/s  0:00:01\r  2,048 100%  2.00kB/s  0:00:00 (xfr#1, to-chk=1/2)\n");
   progress.feed("b\n  100 100%  1.00kB/s  0:00:00 (xfer#2, to-check=0/2)\n  7  1%  1.00kB/s  0:00:09\r");
-  CHECK(progress.files() == 2);
-  CHECK(progress.bytes() == 2155);
+  CHECK(progress.moved().files == 2);
+  CHECK(progress.moved().bytes == 2155);
 }
 
 }  // namespace tpu

@@ -74,7 +74,7 @@ class Scene : private Link {
   void send(std::string_view bytes) override { sent += bytes; }
   void check_health() override {}
   void set_paused(bool /*paused*/) override {}
-  void transfer() override {}
+  void transfer(const std::string& /*findings*/) override {}
   void close() override {}
 
   Link::Listener* listener_ = nullptr;

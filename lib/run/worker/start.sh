@@ -43,6 +43,7 @@ follow_claim() {
 conclude() {
   note at "$2"
   note end "$1 0 0"
+  prune </dev/null >/dev/null 2>&1 &
   decline "$@"
 }
 
@@ -52,7 +53,7 @@ refuse_live_namesake() {
   for base in "${bases[@]}"; do
     for state in "$base"/kept/*."$rank"/state; do
       [[ $state != "$dir/state" ]] && is_ours "$base" && is_live "$state" && [[ ${record[.name]} == "$name" ]] &&
-        conclude refused "a run named $name is live; stop it, or add --replace"
+        conclude taken "a run named $name is live; stop it, or add --replace"
     done
   done
 }
@@ -67,6 +68,11 @@ find_once_mark() {
   }
   read -r salt <"$folder/salt" && hash=$(printf '%s\0' "$salt" "$script" "$once" | sha256sum) || return
   once_mark=$folder/${hash%% *}
+} 2>/dev/null
+
+confirm_uploads() {
+  local manifest
+  for manifest in ${uploaded-}; do mv "${bases[0]}/uploads/$manifest"{.next,}; done
 } 2>/dev/null
 
 hand_over() {
@@ -95,6 +101,7 @@ start() {
   count_claims && follow_claim
   [[ $may_start ]] || decline vanished "it has restarted, or the run's record is gone"
   claim || follow_claim
+  confirm_uploads
   # The claim stays, so that the first request cannot start the script if it still arrives.
   [[ -z $stop ]] || conclude "$stop"
   [[ -z $name ]] || refuse_live_namesake

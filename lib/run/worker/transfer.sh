@@ -10,16 +10,20 @@ require_rsync() {
   command -v rsync >/dev/null || fail "it has no rsync; install it with: tpu-config --recipe apt packages=rsync"
 }
 
-require_path() { [[ -e $1 || -L $1 ]] || fail "it has no $1"; }
+print_kind() {
+  [[ -e $1 ]] || fail "it has no $1"
+  if [[ -d $1 ]]; then echo folder; else echo file; fi
+}
 
-make_folder() { mkdir -p -- "$1" || exit; }
+# A folder that is there keeps its mode: sshd refuses logins to a home that others can write.
+make_folder() { mkdir -p "${@:2}" -- "$1" || exit; }
 
 # Notes the files that are about to be sent to a folder: the manifest's name, the folder, the files.
-# The manifest is how --upload_delete tells a stale module from a checkpoint.
+# The manifest is how --upload_delete tells a stale module from a checkpoint, so the new one waits
+# beside it until start.sh knows that the files have arrived.
 track_upload() (
   local manifest=${bases[0]}/uploads/$1 name earlier=() gone=() kept=()
   local -A present
-  make_folder "$2"
   cd -- "$2" || exit
   shift 2
   make_room "${bases[0]}" uploads || exit 0
@@ -34,7 +38,5 @@ track_upload() (
       [[ $name != */* ]] || rmdir -p -- "${name%/*}" 2>/dev/null
     fi
   done
-  ((${#gone[@]} == 0 && ${#earlier[@]} == $#)) && exit 0
-  { printf '%s\0' "$@" "${kept[@]}" >"$manifest.$$" && mv "$manifest.$$" "$manifest"; } 2>/dev/null ||
-    rm -f "$manifest.$$"
+  printf '%s\0' "$@" "${kept[@]}" 2>/dev/null >"$manifest.next" || rm -f "$manifest.next"
 )
