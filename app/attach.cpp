@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "exit_status.h"
 #include "recorded.h"
@@ -12,7 +12,7 @@ int attach(Context& context, Problems& problems) {
   return with_fleet_for("attach", context, problems, [&](Fleet& fleet) {
     const Recorded recorded(context, fleet);
     if (recorded.runs.empty() && !recorded.answers.all_ok()) return fleet.conclude(recorded.answers);
-    const RunRecord& run = pick_run(recorded.runs, wanted_run(settings), /*or_latest=*/true);
+    const RunRecord run = pick_run(recorded.runs, wanted_run(settings), /*or_latest=*/true);
     context.console.say(fmt::format("attached to {}: {}", run.id, run.title));
 
     const PodResult result =

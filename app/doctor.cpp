@@ -1,11 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/grouping.h"
 #include "base/shell.h"
 #include "exit_status.h"
 #include "fleet.h"
 #include "gcloud/describe.h"
-#include "gcloud/pod_memory.h"
 #include "report/worker_facts.h"
 #include "run/programs.h"
 #include "ssh/diagnosis.h"
@@ -36,10 +35,9 @@ class Checkup {
   }
 
   bool check_gcloud() {
-    // Ask gcloud for the routes again, since a warm connection would hide what is broken.
-    forget_pod(settings_);
-    return check("gcloud", [] { return Gcloud::command({}), find_program("gcloud")->string(); }) &&
+    return check("gcloud", [] { return require_gcloud().string(); }) &&
            check("project", [&] { return project(); }) && check("login and TPU", [&] {
+             await_target(context_);
              const Description tpu = describe_target(context_.gcloud);
              require_ready(tpu, target_name(settings_));
              return fmt::format("the login works, and {} is {}", target_name(settings_), tpu.state);
@@ -119,6 +117,7 @@ int doctor(Context& context, Problems& problems) {
     if (const auto ssh = find_program("ssh")) return ssh->string();
     throw std::runtime_error("it is not on PATH; install OpenSSH's client");
   });
+  checkup.check("rsync", [] { return require_rsync().string(); });
   if (!has_ssh || (!hosts && !checkup.check_gcloud())) return checkup.status();
   return with_fleet(context, hosts, [&](Fleet& fleet) {
     checkup.check_workers(fleet);

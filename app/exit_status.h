@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "run/result.h"
 
 namespace tpu {
@@ -17,6 +19,7 @@ constexpr int kReaderLeft = 141;
 /// One status for the pod. Workers that --fail_fast stopped yield to the one that caused it.
 inline int exit_status(const PodResult& pod, bool tpu_is_gone) {
   if (pod.interrupted) return kInterrupted;
+  if (std::ranges::all_of(pod.workers, &Result::name_taken)) return kBadInput;
   if (tpu_is_gone) return kGone;
   if (pod.any(Status::timed_out)) return kTimedOut;
   if (pod.any(Status::failed)) return kFailed;

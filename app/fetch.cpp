@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "fleet.h"
 #include "run/transfers.h"
@@ -9,8 +9,7 @@ namespace tpu {
 int fetch(Context& context, Problems& problems) {
   const Settings& settings = context.settings;
   problems.attempt("", require_rsync);
-  if (std::ranges::count(settings.operands, "") != 0)
-    problems.add("fetch", "a path is empty; give REMOTE and DIR");
+
   return with_fleet_for("fetch", context, problems, [&](Fleet& fleet) {
     const fs::path folder = settings.operands[1];
     std::error_code error;

@@ -1,6 +1,6 @@
 #include "fleet.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 
@@ -113,7 +113,6 @@ std::vector<Result> successes(const PodResult& result) {
 int with_fleet(Context& context, const std::optional<Pod>& hosts, const std::function<int(Fleet&)>& action,
                const std::optional<std::string>& plain_command) {
   sweep_runtime_folder();
-  await_target(context);
   while (true) {
     try {
       Fleet fleet(context, hosts ? *hosts : find_tpu(context, plain_command));
@@ -134,6 +133,7 @@ int with_fleet_for(std::string_view verb, Context& context, Problems& problems,
     return kSuccess;
   }
   context.console.say(announcement(context.settings));
+  await_target(context);
   return with_fleet(context, hosts, action);
 }
 

@@ -77,6 +77,17 @@ int run_command_line(const Strings& arguments) {
   return status;
 }
 
+/// So that `ps` does not show a value given with --env for as long as the run lasts.
+void hide_values(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    const std::string_view word = argv[i];
+    const bool joined = word.starts_with("--env=");
+    if (!joined && std::string_view(argv[i - 1]) != "--env") continue;
+    const size_t equals = word.find('=', joined ? word.find('=') + 1 : 0);
+    if (equals != std::string_view::npos) std::fill(argv[i] + equals + 1, argv[i] + word.size(), '*');
+  }
+}
+
 /// Were one of them closed, a socket could take its number and get our output.
 void occupy_standard_descriptors() {
   for (int fd = 0; fd < 3; ++fd) {
@@ -91,6 +102,7 @@ int main(int argc, char** argv) {
   using namespace tpu;
   occupy_standard_descriptors();
   const Strings arguments(argv + 1, argv + argc);
+  hide_values(argc, argv);
   const fs::path name = fs::path(argv[0]).filename();
   return report_errors([](const std::string& text) { write_all(STDERR_FILENO, text + "\n"); },
                        [&] {

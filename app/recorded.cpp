@@ -1,6 +1,6 @@
 #include "recorded.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "exit_status.h"
 #include "run/programs.h"

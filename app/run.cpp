@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "exit_status.h"
 #include "fleet.h"
@@ -83,6 +83,7 @@ void tell_of_detached(Context& context, const PodResult& result, const std::stri
   const auto count = static_cast<size_t>(std::ranges::count(result.workers, true, &Result::detached));
   if (count == 0 && !result.all_ok()) return;
   context.console.write(kOut, settings.output == "json" ? detached_event(run) : run + "\n");
+  if (count == 0) return;  // --once skipped them all, as the remarks will say.
   const std::string& handle = settings.name.empty() ? run : settings.name;
   context.console.say(
       fmt::format("started on {}; follow it with: tpu-config attach {}", counted(count, "worker"), handle));
@@ -120,6 +121,8 @@ int run(Context& context, Problems& problems) {
   }
   list_uploads(context.loop, job.uploads);
   context.console.say(announcement(settings));
+  // Hours may pass, and the folders change meanwhile.
+  if (await_target(context)) list_uploads(context.loop, job.uploads);
   if (settings.gcloud_only) return leave_to_gcloud(context, job);
   try {
     return with_fleet(

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/values.h"
 #include "fleet.h"
@@ -28,7 +28,8 @@ class Forwards {
   void add(const Forward& forward) {
     const std::string spec =
         fmt::format("127.0.0.1:{}:localhost:{}", forward.local_port, forward.worker_port);
-    if (!order("forward", spec)) {
+    // The master would accept a forward that it has already, and we would later cancel another shell's.
+    if (is_port_taken(forward.local_port) || !order("forward", spec)) {
       throw BadInput(fmt::format("--forward: port {} is in use here; choose another with --forward LOCAL:{}",
                                  forward.local_port, forward.worker_port));
     }
@@ -59,6 +60,7 @@ int shell(Context& context, Problems& problems) {
     if (!connected.all_ok()) return fleet.conclude(connected);
 
     const fs::path socket = fleet.masters().socket_in_use(route);
+    context.loop.catch_hang_up();
     Forwards forwards(socket, route);
     for (const std::string& text : settings.forward) {
       const Forward forward = parse_forward(text);

@@ -1,3 +1,4 @@
+#include "exit_status.h"
 #include "recorded.h"
 #include "verbs.h"
 
@@ -7,8 +8,15 @@ int stop(Context& context, Problems& problems) {
   return with_fleet_for("stop", context, problems, [&](Fleet& fleet) {
     const Recorded recorded(context, fleet);
     if (recorded.runs.empty() && !recorded.answers.all_ok()) return fleet.conclude(recorded.answers);
-    return stop_run(context, fleet,
-                    pick_run(recorded.runs, wanted_run(context.settings), /*or_latest=*/false));
+    const std::string wanted = wanted_run(context.settings);
+    const RunRecord picked = pick_run(recorded.runs, wanted, /*or_latest=*/false);
+    int status = kSuccess;
+    // A name is live twice after a relaunch on some workers only.
+    for (const RunRecord& run : recorded.runs) {
+      const bool namesake = !wanted.empty() && run.name == wanted && run.live();
+      if (namesake || run.id == picked.id) status = std::max(status, stop_run(context, fleet, run));
+    }
+    return status;
   });
 }
 

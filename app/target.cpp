@@ -1,6 +1,6 @@
 #include "target.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/ranges.h"
 #include "config/values.h"
@@ -73,9 +73,9 @@ std::string announcement(const Settings& settings) {
   return "tpu-config: " + text;
 }
 
-void await_target(Context& context) {
+bool await_target(Context& context) {
   const Settings& settings = context.settings;
-  if (settings.wait == Duration::zero() || !settings.hosts.empty()) return;
+  if (settings.wait == Duration::zero() || !settings.hosts.empty()) return false;
   const Time began = Clock::now();
   std::string shown;
   const Description ready = wait_until_ready(context.gcloud, [&](const std::string& state) {
@@ -92,6 +92,7 @@ void await_target(Context& context) {
   const auto known = recall_pod(settings);
   if (known && (!shown.empty() || (!ready.id.empty() && ready.id != known->nodes.front().id)))
     forget_pod(settings);
+  return true;
 }
 
 Pod find_tpu(Context& context, const std::optional<std::string>& plain_command) {

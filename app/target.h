@@ -15,8 +15,8 @@ std::optional<Pod> check_target(const Settings& settings, Problems& problems);
 /// A run's first line: where it goes, and which files had a say in that.
 std::string announcement(const Settings& settings);
 
-/// Carries out --wait.
-void await_target(Context& context);
+/// Carries out --wait, and says whether there was one.
+bool await_target(Context& context);
 
 /// The remembered pod if every wanted worker has a live master; otherwise what gcloud hands over.
 Pod find_tpu(Context& context, const std::optional<std::string>& plain_command);

@@ -1,6 +1,6 @@
 #include "base/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -24,6 +24,7 @@ std::string read_text(const fs::path& path, size_t limit) {
   if (file != stdin) std::fclose(file);
   text.resize(size);
 
+  if (error == EINTR) throw Interrupted();
   if (error == EISDIR) throw refusal("is a folder; name a file in it");
   if (error != 0) throw refusal(std::strerror(error));
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))

@@ -1,6 +1,6 @@
 #include "base/ranges.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/errors.h"
 

@@ -1,6 +1,6 @@
 #include "base/worker_id.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "compose/composer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

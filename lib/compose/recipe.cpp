@@ -1,6 +1,6 @@
 #include "compose/recipe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/embedded.h"
 #include "base/errors.h"

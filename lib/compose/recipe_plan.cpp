@@ -1,6 +1,6 @@
 #include "compose/recipe_plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

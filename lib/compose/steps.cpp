@@ -1,6 +1,6 @@
 #include "compose/steps.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "config/accelerate_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 

@@ -1,6 +1,6 @@
 #include "config/layer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

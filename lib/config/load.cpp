@@ -1,6 +1,6 @@
 #include "config/load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/embedded.h"
 #include "config/accelerate_file.h"
@@ -73,6 +73,9 @@ void check_combinations(const Settings& settings, Problems& problems) {
   if (settings.node != "all" && settings.queued_resource.empty()) {
     refuse("node", "node picks slices of a queued resource; add --queued_resource NAME");
   }
+  if (settings.peer_ssh && settings.sudo) {
+    refuse("sudo", "peer_ssh connects your own user, not root; drop --sudo, and write sudo in the commands");
+  }
   if (settings.replace && settings.name.empty())
     refuse("replace", "replace needs a run's name; add --name NAME");
   if (!settings.hosts.empty() && settings.origin("wait") == "--wait") {
@@ -95,6 +98,9 @@ void check_verb(const CommandLine& line, Problems& problems) {
   }
   if (!verb.empty() && !line.arguments.empty())
     problems.add("", fmt::format("{} takes no words after --", verb));
+  // As from an unset variable, where `stop ""` must not mean "whatever is running".
+  if (std::ranges::count(line.operands, "") != 0)
+    problems.add(std::string(verb), "a word is empty; give " + std::string(line.verb->operands));
   if (line.operands.size() < line.verb->least_operands) {
     problems.add("", fmt::format("a word is missing: tpu-config {} {}", verb, line.verb->operands));
   }
@@ -139,6 +145,8 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
     if (settings.worker == "all") settings.worker = "0";
     if (settings.node == "all" && !settings.queued_resource.empty()) settings.node = "0";
   }
+  // A warm connection would hide what is broken.
+  if (line.verb->name == "doctor") settings.persist = Duration::zero();
   check_verb(line, problems);
   return settings;
 }

@@ -1,6 +1,6 @@
 #include "config/show.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 

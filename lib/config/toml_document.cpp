@@ -1,6 +1,6 @@
 #include "config/toml_document.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/errors.h"
 

@@ -1,6 +1,6 @@
 #include "config/toml_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "config/toml_document.h"
 

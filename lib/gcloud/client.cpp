@@ -7,12 +7,15 @@
 
 namespace tpu {
 
+fs::path require_gcloud() {
+  if (const auto path = find_program("gcloud")) return *path;
+  throw BadInput(
+      "gcloud is not on PATH; install it from https://cloud.google.com/sdk/docs/install and run "
+      "gcloud auth login, or name the machines with --hosts");
+}
+
 Command Gcloud::command(const Strings& argv) {
-  if (!find_program("gcloud")) {
-    throw BadInput(
-        "gcloud is not on PATH; install it from https://cloud.google.com/sdk/docs/install and run "
-        "gcloud auth login, or name the machines with --hosts");
-  }
+  require_gcloud();
   // Its log files would keep the whole command, tokens and all.
   return {argv, {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}}};
 }

@@ -5,6 +5,9 @@
 
 namespace tpu {
 
+/// Where gcloud is. Throws BadInput, saying how to get it, if there is none.
+fs::path require_gcloud();
+
 /// Starts gcloud, and passes on what it has to say.
 class Gcloud {
  public:
@@ -13,7 +16,7 @@ class Gcloud {
   Gcloud(Loop& loop, const Settings& settings, Say say)
       : loop_(loop), settings_(settings), say_(std::move(say)) {}
 
-  /// A gcloud command that keeps no log file. Throws, saying how to get it, if there is no gcloud.
+  /// A gcloud command that keeps no log file.
   static Command command(const Strings& argv);
 
   /// Runs the commands side by side. Warnings and errors are shown as they come, unless `quiet`.

@@ -1,6 +1,6 @@
 #include "gcloud/describe.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/errors.h"
 #include "gcloud/messages.h"
@@ -68,6 +68,10 @@ Description wait_until_ready(Gcloud& gcloud, const std::function<void(const std:
       if (++failures >= kMostFailures) throw;
     }
     const auto left = std::chrono::duration_cast<Duration>(deadline - Clock::now());
+    if (description.missing() && left <= Duration::zero()) {
+      throw PodGone(fmt::format("{} was still not found after {}; check the name, --tpu_zone and --project",
+                                target_name(gcloud.settings()), format_duration(gcloud.settings().wait)));
+    }
     if (description.ready() || description.finished() || left <= Duration::zero()) {
       require_ready(description, target_name(gcloud.settings()));
       return description;

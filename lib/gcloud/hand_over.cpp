@@ -1,6 +1,6 @@
 #include "gcloud/hand_over.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/digest.h"
 #include "gcloud/describe.h"

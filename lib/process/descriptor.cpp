@@ -1,6 +1,7 @@
 #include "process/descriptor.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -36,6 +37,17 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   std::array<int, 2> ends = {-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
   return {Descriptor(ends[0], "a socket"), Descriptor(ends[1], "a socket")};
+}
+
+bool is_port_taken(int port) {
+  const Descriptor probe(socket(AF_INET, SOCK_STREAM, 0), "a socket");
+  const int on = 1;  // A connection that has just closed does not count.
+  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  address.sin_port = htons(static_cast<std::uint16_t>(port));
+  address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  return bind(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0;
 }
 
 int write_all(int fd, std::string_view bytes) {

@@ -34,6 +34,9 @@ Descriptor temporary_file();
 /// Two joined ends. Sockets rather than pipes, of which Linux shrinks a user's thousandth.
 std::pair<Descriptor, Descriptor> socket_pair();
 
+/// Whether something listens on this port of 127.0.0.1.
+bool is_port_taken(int port);
+
 /// Blocks until all is written. Gives 0, or the errno that stopped it.
 int write_all(int fd, std::string_view bytes);
 

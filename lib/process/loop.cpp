@@ -68,6 +68,10 @@ Loop::Pending Loop::on_interrupt(std::function<void()> action) {
   return held;
 }
 
+void Loop::catch_hang_up() {
+  state_->signals.add(SIGHUP);
+}
+
 Loop::Pending Loop::on_exit(int pid, std::function<void(int)> action) {
   auto held = std::make_shared<std::function<void(int)>>(std::move(action));
   state_->children[pid] = held;

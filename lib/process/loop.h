@@ -22,6 +22,8 @@ class Loop {
 
   [[nodiscard]] Pending after(Duration delay, std::function<void()> action);
   [[nodiscard]] Pending on_interrupt(std::function<void()> action);
+  /// From now on a closed terminal counts as Ctrl-C, instead of ending the process at once.
+  void catch_hang_up();
   /// Calls `action` with the status as a shell would report it. The child is reaped in any case.
   [[nodiscard]] Pending on_exit(int pid, std::function<void(int)> action);
 

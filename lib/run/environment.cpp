@@ -1,6 +1,6 @@
 #include "run/environment.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "run/peer_ssh.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

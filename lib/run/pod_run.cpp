@@ -1,6 +1,6 @@
 #include "run/pod_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #include "run/programs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ctime>
@@ -46,7 +46,7 @@ std::string header_of(const Settings& settings, const Launch& launch, const std:
 Task follower(const Settings& settings, const std::string& run, const std::string& token, bool leftovers) {
   return task_of(settings, Task::Kind::follow, token,
                  assignments({{"run", run}, {"leftovers", flag(leftovers)}}) +
-                     sources({"record.sh", "stop.sh", "follow.sh"}) + "follow_existing\n");
+                     sources({"record.sh", "stop.sh", "follow.sh"}) + "follow_any_rank\n");
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "run/records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/errors.h"
 #include "run/programs.h"
@@ -22,8 +22,11 @@ std::vector<Journal> split_journals(const std::string& answer) {
 
 void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string, RunRecord>& runs) {
   const auto [id, rank] = cut(journal["record"], '.');
-  if (!made_of(id, "-") || rank != std::to_string(worker.rank)) return;
+  if (!made_of(id, "-")) return;
   RunRecord& run = runs[id];
+  // --hosts may list the machines in another order today, or a slice may be named by itself.
+  const bool same_rank = rank == std::to_string(worker.rank);
+  if (!same_rank && run.states.contains(worker.rank)) return;
   run.id = id;
   run.name = journal["name"];
   run.title = journal["title"];
@@ -31,11 +34,12 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
   run.started = parse_number(journal["started"]).value_or(0);
   run.readable = parse_number(journal["format"]).value_or(0) <= kRecordFormat;
   Problems ignored;
-  if (run.ranks.empty()) ignored.attempt("", [&] { run.ranks = parse_ranges(journal["ranks"]); });
+  if (same_rank && run.ranks.empty())
+    ignored.attempt("", [&] { run.ranks = parse_ranges(journal["ranks"]); });
   run.ranks.insert(worker.rank);
 
-  std::optional<Result>& state = run.states[worker.rank];
-  if (journal.contains("end") || !journal.contains("supervised")) state = parse_ending(journal["end"]);
+  const bool live = journal.contains("supervised") && !journal.contains("end");
+  run.states[worker.rank] = live ? std::nullopt : std::optional(parse_ending(journal["end"]));
 }
 
 std::string list_of(const std::vector<const RunRecord*>& runs) {
@@ -66,12 +70,14 @@ std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {
   return runs;
 }
 
-const RunRecord& pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest) {
+RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest) {
   std::vector<const RunRecord*> matching;
   std::vector<const RunRecord*> live;
   for (const RunRecord& run : runs) {
     if (!wanted.empty() && run.id != wanted && run.name != wanted) continue;
-    matching.push_back(&run);
+    // A launch that was turned away must not hide the run that it lost to.
+    const auto took_part = [](const auto& state) { return !state.second || state.second->started; };
+    if (matching.empty() || std::ranges::any_of(run.states, took_part)) matching.push_back(&run);
     if (run.live()) live.push_back(&run);
   }
   if (matching.empty()) {

@@ -34,6 +34,6 @@ std::vector<RunRecord> parse_records(const std::vector<Result>& answers);
 
 /// The run that an id or a name means: a name's live run, or else its latest. With neither, the only
 /// live run, or if `or_latest` the latest. Throws BadInput.
-const RunRecord& pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest);
+RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest);
 
 }  // namespace tpu

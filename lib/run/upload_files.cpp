@@ -1,6 +1,6 @@
 #include "run/upload_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/errors.h"
 #include "process/capture.h"

@@ -57,3 +57,14 @@ follow_existing() {
   find_record || decline vanished "it has no record of the run"
   follow
 }
+
+# For attach and stop, whose client may number the machines otherwise than the launching one did.
+follow_any_rank() {
+  local base state
+  find_record || for base in "${bases[@]}"; do
+    for state in "$base"/{quick,kept}/"$run".*/state; do
+      [[ -s $state ]] && state=${state%/state} && rank=${state##*.}
+    done
+  done
+  follow_existing
+}

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Prints this rank's records, for runs, attach and stop.
+# Prints this machine's records, for runs, attach and stop.
 
 list_runs() {
   local base state folder
