@@ -25,7 +25,7 @@ int disconnect(Context& context, Problems& problems) {
   }
   size_t closed = 0;
   for (const std::string& prefix : prefixes) closed += close_connections(prefix);
-  sweep_runtime_folder();
+  sweep_scratch_folders();
   context.console.say("closed " + counted(closed, "connection"));
   return kSuccess;
 }

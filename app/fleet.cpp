@@ -88,7 +88,7 @@ int Fleet::conclude(const PodResult& result, const SummaryContext& summary) {
     console.say(console.paint(kErr, Colour::yellow, line));
   last_words_.resize(result.workers.size());
   SummaryContext context = summary;
-  if (loss) context = {.offer_retry = false};  // Nothing that the summary could suggest would work.
+  context.tpu_is_gone = loss.has_value();
   Strings lines = failure_summary(result, last_words_, context);
   if (!lines.empty()) lines[0] = console.paint(kErr, Colour::red, lines[0]);
   for (const std::string& line : lines) console.say(line);
@@ -112,7 +112,7 @@ std::vector<Result> successes(const PodResult& result) {
 
 int with_fleet(Context& context, const std::optional<Pod>& hosts, const std::function<int(Fleet&)>& action,
                const std::optional<std::string>& plain_command) {
-  sweep_runtime_folder();
+  sweep_scratch_folders();
   while (true) {
     try {
       Fleet fleet(context, hosts ? *hosts : find_tpu(context, plain_command));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -18,11 +19,14 @@ std::string read_text(const fs::path& path, size_t limit) {
   std::FILE* file = path == "-" ? stdin : std::fopen(path.c_str(), "rb");
   if (file == nullptr) throw refusal(fmt::format("{}; check the path", std::strerror(errno)));
 
-  std::string text(2 * limit + 4, '\0');  // Room for a BOM and CRs, which do not count.
-  const size_t size = std::fread(text.data(), 1, text.size(), file);
+  std::string text;
+  std::array<char, 8192> block{};
+  // Twice the limit leaves room for a BOM and CRs, which do not count.
+  while (text.size() < 2 * limit + 4 && std::feof(file) == 0 && std::ferror(file) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file));
+  }
   const int error = std::ferror(file) != 0 ? errno : 0;
   if (file != stdin) std::fclose(file);
-  text.resize(size);
 
   if (error == EINTR) throw Interrupted();
   if (error == EISDIR) throw refusal("is a folder; name a file in it");

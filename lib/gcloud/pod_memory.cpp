@@ -7,7 +7,7 @@
 #include "ssh/hosts.h"
 #include "ssh/runtime_folder.h"
 
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
+extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
 
 namespace tpu {
 

@@ -22,7 +22,7 @@ namespace bp = boost::process;
 
 #include "process/descriptor.h"
 
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
+extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
 
 namespace tpu {
 namespace {

@@ -160,6 +160,7 @@ Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last
       for (const std::string& line : ending.key) lines.push_back(fmt::format("{}{}{}", indent, whose, line));
     }
   }
+  if (context.tpu_is_gone) return lines;
   for (const auto& [remedy, workers] : remedies.groups()) {
     lines.push_back((workers.size() < troubled.size() ? label_of(workers) + " " : "") + remedy);
   }

@@ -12,6 +12,7 @@ struct SummaryContext {
   bool keep_going = false;
   std::string run;  ///< Its id, if it can be attached to.
   bool offer_retry = true;
+  bool tpu_is_gone = false;  ///< Then no remedy would work.
 };
 
 /// A few words for one outcome: "ok", "exit 1", "timed out".

@@ -16,6 +16,8 @@ std::string first_complaint(const Captured& rsync) {
   const auto own = std::ranges::find_if(lines, [](const std::string& line) {
     return line.starts_with("rsync") && !contains(line, "Broken pipe") && !contains(line, "write error");
   });
+  if (own == lines.end() && rsync.status == 11)
+    return "rsync could not write a file, which usually means \"No space left on device\"";
   return own != lines.end() ? *own : fmt::format("rsync exited with {}", rsync.status);
 }
 

@@ -55,6 +55,26 @@ bool is_older_than(const fs::path& path, std::chrono::seconds age) {
   return !error && fs::file_time_type::clock::now() - written > age;
 }
 
+/// Removes the sockets and routes of masters that have ended. It wakes every master, so it is left
+/// to the runs that are slow anyway: those that need a scratch folder.
+void sweep_connections() {
+  std::set<std::string> connected;
+  std::vector<fs::path> others;
+  for (const fs::path& path : entries()) {
+    const std::string name = path.filename().string();
+    if (names_socket(path) && is_listening(path)) {
+      connected.insert(cut(name, '-').first);
+    } else if (!name.starts_with(kScratchPrefix)) {
+      others.push_back(path);
+    }
+  }
+  for (const fs::path& path : others) {
+    const bool in_use = !names_socket(path) && connected.contains(cut(path.filename().string(), '-').first);
+    // A young one may belong to a client that is connecting right now.
+    if (!in_use && is_older_than(path, std::chrono::minutes(5))) discard(path);
+  }
+}
+
 }  // namespace
 
 const fs::path& runtime_folder() {
@@ -69,6 +89,7 @@ std::string target_prefix(const std::string& target) {
 const fs::path& scratch_folder() {
   struct Scratch {
     Scratch() {
+      sweep_connections();
       discard(path);
       fs::create_directory(path);
     }
@@ -79,24 +100,12 @@ const fs::path& scratch_folder() {
   return scratch.path;
 }
 
-void sweep_runtime_folder() {
-  std::set<std::string> connected;
-  std::vector<fs::path> others;
+void sweep_scratch_folders() {
   for (const fs::path& path : entries()) {
     const std::string name = path.filename().string();
-    if (name.starts_with(kScratchPrefix)) {
-      const auto pid = parse_number(name.substr(kScratchPrefix.size()));
-      if (pid && kill(static_cast<pid_t>(*pid), 0) != 0) discard(path);
-    } else if (names_socket(path) && is_listening(path)) {
-      connected.insert(cut(name, '-').first);
-    } else {
-      others.push_back(path);
-    }
-  }
-  for (const fs::path& path : others) {
-    // A young one may belong to a client that is connecting right now.
-    const bool in_use = !names_socket(path) && connected.contains(cut(path.filename().string(), '-').first);
-    if (!in_use && is_older_than(path, std::chrono::minutes(5))) discard(path);
+    const auto pid =
+        name.starts_with(kScratchPrefix) ? parse_number(name.substr(kScratchPrefix.size())) : std::nullopt;
+    if (pid && kill(static_cast<pid_t>(*pid), 0) != 0) discard(path);
   }
 }
 

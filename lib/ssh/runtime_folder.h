@@ -15,8 +15,8 @@ std::string target_prefix(const std::string& target);
 /// A folder in it for this process alone, made on first use and removed at exit.
 const fs::path& scratch_folder();
 
-/// Removes what killed clients and ended masters left behind.
-void sweep_runtime_folder();
+/// Removes those of clients that were killed.
+void sweep_scratch_folders();
 
 /// Ends the masters and forgets the routes whose names start with `prefix`. Gives the number ended.
 size_t close_connections(const std::string& prefix);

@@ -61,17 +61,21 @@ def judge(scenario: Scenario, evidence: Evidence) -> Iterator[Finding]:
         yield Breach.LEFT_ON_CLIENT, str(evidence.left_on_client)
     if evidence.left_on_workers:
         yield Breach.LEFT_ON_WORKER, str(evidence.left_on_workers)
-    if not evidence.client_died and evidence.exit_status not in _fitting_exit_statuses(evidence):
+    if not evidence.client_died and evidence.exit_status not in _fitting_exit_statuses(scenario, evidence):
         yield Breach.UNTRUE, f"exit status {evidence.exit_status} after {evidence.of('result')}"
     for rank in range(WORKERS):
         for breach, detail in _judge_worker(scenario, evidence, rank):
             yield breach, f"worker {rank}: {detail}"
 
 
-def _fitting_exit_statuses(evidence: Evidence) -> set[int]:
+def _fitting_exit_statuses(scenario: Scenario, evidence: Evidence) -> set[int]:
     statuses = [result["status"] for result in evidence.of("result")]
     usual = 1 if "failed" in statuses else 0 if statuses == ["ok"] * WORKERS else 3
-    return {usual, 130} if evidence.suffered(Kind.INTERRUPT) else {usual}
+    fitting = {usual, 130} if evidence.suffered(Kind.INTERRUPT) else {usual}
+    # The TPU that the run was aimed at is gone, which gcloud can tell once a worker is missed.
+    if scenario.through_gcloud and evidence.suffered(Kind.RECREATE) and {"lost", "unreachable"} & set(statuses):
+        fitting.add(4)
+    return fitting
 
 
 def _was_ended(evidence: Evidence, rank: int) -> bool:

@@ -38,21 +38,26 @@ await_sweep() {
 }
 
 # Keeps the 20 latest runs of this run's pool, and at most 1 GiB of them. A live run always stays.
+# It runs after every command, so it reads little and asks about liveness only where that decides.
 prune() {
-  local -A kib
-  local size path names=() name doomed=() count=0 total=0
+  local -Ai kib
+  local name names=() doomed=() count=0 total=0
   cd "${dir%/*}" || return
-  while read -r size path; do
-    name=${path%/*}
-    kib[$name]=$((${kib[$name]:-0} + size))
-    [[ $path != */state ]] || names+=("$name")
-  done < <(exec ls -1tsk -- */*)
+  # Pairs of a size and a path, newest first. Our own names have no spaces.
+  # shellcheck disable=SC2046
+  set -- $(exec ls -1tsk -- */{state,out,err})
+  while (($# > 1)); do
+    kib[${2%/*}]+=$1
+    [[ $2 != */state ]] || names+=("${2%/*}")
+    shift 2
+  done
   for name in "${names[@]}"; do
-    if [[ $name != "${dir##*/}" ]]; then
+    # A live job's large log must not push out the finished ones.
+    if ((count >= 20 || kib[$name] > 1024 || total > 1047552)) && [[ $name != "${dir##*/}" ]]; then
       is_supervised "$name/state" && continue
       ((count < 20 && total + kib[$name] <= 1048576)) || { doomed+=("$name") && continue; }
     fi
-    count=$((count + 1)) total=$((total + kib[$name]))
+    ((count += 1, total += kib[$name]))
   done
   ((${#doomed[@]} == 0)) || rm -rf -- "${doomed[@]}"
 }
