@@ -27,6 +27,8 @@ if(TPU_CONFIG_WERROR)
 endif()
 if(TPU_CONFIG_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Under a sanitizer g++ reports pages of these inside <regex>.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
