@@ -39,8 +39,8 @@ Job prepare_job(const Settings& settings, Problems& problems) {
   Job job{.hosts = check_target(settings, problems), .beyond_gcloud = beyond_gcloud(settings)};
   const std::vector<Step> steps = gather_steps(settings, problems);
   const bool asked_for_steps = settings.install_accelerate || !settings.steps.empty();
-  if (!asked_for_steps && settings.upload.empty() && !settings.peer_ssh) {
-    problems.add("", "there are no steps to run; add --command, --command_file or --recipe");
+  if (!asked_for_steps && settings.upload.empty() && !settings.peer_ssh && !settings.incomplete) {
+    problems.add("", "there are no steps to run; add --command, --command_file or --recipe (see --help)");
   }
   problems.attempt("", [&] { job.composition = compose(steps, settings); });
   job.environment = resolve_environment(settings, problems);

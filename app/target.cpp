@@ -49,7 +49,7 @@ bool names_target(const Settings& settings) {
 std::optional<Pod> check_target(const Settings& settings, Problems& problems) {
   // A name that was refused has been reported already.
   const bool attempted = !(settings.origin("tpu_name") + settings.origin("queued_resource")).empty();
-  if (!names_target(settings) && !attempted) {
+  if (!names_target(settings) && !attempted && !settings.incomplete) {
     problems.add("",
                  "no TPU is named; add --tpu_name NAME, or set tpu_name in tpu-config.toml (or use --hosts)");
   }

@@ -1,6 +1,7 @@
 #include "config/accelerate_file.h"
 
 #include <fmt/format.h>
+#include <strings.h>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
@@ -10,6 +11,10 @@ namespace tpu {
 namespace {
 
 constexpr int kDeepest = 100;
+
+bool has_ending(const fs::path& path, const char* ending) {
+  return strcasecmp(path.extension().c_str(), ending) == 0;
+}
 
 /// YAML reads JSON too, and knows line numbers, but not JSON's \uD83D\uDE00 escapes.
 std::string json_as_yaml(const std::string& text, const fs::path& path) {
@@ -39,7 +44,7 @@ void flatten(const YAML::Node& node, int levels, Strings& commands, size_t& size
 
 YAML::Node load(const std::string& text, const fs::path& path) {
   try {
-    return YAML::Load(path.extension() == ".json" ? json_as_yaml(text, path) : text);
+    return YAML::Load(has_ending(path, ".json") ? json_as_yaml(text, path) : text);
   } catch (const YAML::DeepRecursion&) {
     throw BadInput(fmt::format("{}: nests too deeply to be a config", path.string()));
   } catch (const YAML::Exception& error) {
@@ -55,7 +60,7 @@ fs::path accelerate_default_config() {
 }
 
 bool is_accelerate_config(const fs::path& path) {
-  return path.extension() == ".yaml" || path.extension() == ".yml" || path.extension() == ".json";
+  return has_ending(path, ".yaml") || has_ending(path, ".yml") || has_ending(path, ".json");
 }
 
 Layer read_accelerate_config(const std::string& text, const fs::path& path, Problems& problems) {
@@ -72,9 +77,8 @@ Layer read_accelerate_config(const std::string& text, const fs::path& path, Prob
     if (!given(key)) continue;
     const YAML::Node node = root[key];
     // JSON was laid out anew, so its line numbers are not the file's.
-    const std::string origin = path.extension() == ".json"
-                                   ? path.string()
-                                   : fmt::format("{}:{}", path.string(), node.Mark().line + 1);
+    const std::string origin =
+        has_ending(path, ".json") ? path.string() : fmt::format("{}:{}", path.string(), node.Mark().line + 1);
     problems.attempt(origin, [&] {
       if (key != "commands" && !node.IsScalar()) throw BadInput(key + " must be a string");
       Strings values;

@@ -46,7 +46,7 @@ class FlagReader {
 
   void read(const Mention& mention) {
     std::string name = replace_all(mention.name, "-", "_");
-    if (name.empty()) return take_operands(mention, 0);
+    if (name.empty() && !mention.joined) return take_operands(mention, 0);
     const bool negated = name.starts_with("no_");
     if (negated) name.erase(0, 3);
     const Setting* setting = find_setting(name == "dry_run" ? "debug" : name);

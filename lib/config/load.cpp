@@ -57,7 +57,7 @@ void apply_profile(const std::string& name, const std::vector<ConfigFile>& files
       if (candidate == name) apply_layer(layer, settings, problems);
     }
   }
-  if (std::ranges::count(known, name) != 0) return;
+  if (std::ranges::count(known, name) != 0 || settings.incomplete) return;
   problems.add("--profile",
                fmt::format("no config file has [profile.{}]; {}", name,
                            known.empty() ? "add it to tpu-config.toml" : "there are: " + join(known, ", ")));
@@ -129,13 +129,16 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   Settings settings = default_settings();
   const bool discovered = flags.config_file.empty();
   std::vector<ConfigFile> files;
-  for (const fs::path& path : discovered ? discover_files() : std::vector<fs::path>{flags.config_file}) {
+  const std::vector<fs::path> paths =
+      discovered ? discover_files() : std::vector<fs::path>{flags.config_file};
+  for (const fs::path& path : paths) {
     problems.attempt("", [&] {
       files.push_back(read_config(path, discovered, problems));
       apply_layer(files.back().layer, settings, problems);
       settings.files_read.push_back(path.string());
     });
   }
+  settings.incomplete = files.size() < paths.size();
   for (const std::string& name : flags.profile) apply_profile(name, files, settings, problems);
   apply_layer(line.layer, settings, problems);
   settings.operands = line.operands;

@@ -51,10 +51,11 @@ struct Settings {
   Strings profile;
   bool debug = false, show_config = false, help = false, version = false;
 
-  Strings operands;                            ///< The verb's own words.
-  Strings arguments;                           ///< The words after "--".
-  Strings files_read;                          ///< Config files, in the order they were merged.
-  Strings withheld;                            ///< Variables whose value came in a flag.
+  Strings operands;         ///< The verb's own words.
+  Strings arguments;        ///< The words after "--".
+  Strings files_read;       ///< Config files, in the order they were merged.
+  bool incomplete = false;  ///< A config file could not be read, so what is missing may be in it.
+  Strings withheld;         ///< Variables whose value came in a flag.
   std::map<std::string, std::string> origins;  ///< By key: "path:line" or "--flag".
 
   /// Where a value came from, to start a message with.

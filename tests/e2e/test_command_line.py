@@ -93,6 +93,7 @@ def test_every_problem_is_told_at_once(cli):
         (["--command", "ls", "--gcloud_only", "--worker", "1", "--sudo"], "gcloud alone cannot do --worker, --sudo"),
         (["--command", "ls", "--profile", "x"], "[profile.x]"),
         (["--command", "ls", "--tail", "3"], "is for tpu-config attach"),
+        (["--=x"], "unknown flag"),
         (["attach"], "a verb must be the first word"),
         (["--command", "ls"], "cloud.google.com/sdk/docs/install"),
     ],
@@ -146,3 +147,14 @@ def test_recipes_are_listed_and_explained(cli):
     assert "free-tpu" in cli("recipes").stdout
     assert "Choices: pypi, github" in " ".join(cli("recipes", "easydel").stdout.split())
     assert cli("recipes", "nope").returncode == 2
+
+
+def test_a_config_that_cannot_be_read_is_the_only_complaint(cli):
+    (cli.cwd / "tpu-config.toml").write_text("tpu_name = 't\n")
+    (complaint,) = cli("--profile", "train").stderr.splitlines()
+    assert "tpu-config.toml:1: not valid TOML" in complaint
+
+
+def test_the_case_of_a_configs_ending_does_not_matter(cli):
+    (cli.cwd / "POD.YAML").write_text("tpu_name: t\ncommands: [ls]\n")
+    assert cli("--config_file", "POD.YAML", "--debug").returncode == 0
