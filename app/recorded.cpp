@@ -33,6 +33,7 @@ int stop_run(Context& context, Fleet& fleet, const RunRecord& run) {
     if (worker.status != Status::unreachable) worker.status = worker.confirmed ? Status::ok : Status::lost;
     worker.exit_code.reset();
     worker.skipped = false;
+    worker.still_writing = false;
     worker.log_complete = true;
   }
   if (result.all_ok()) context.console.say(fmt::format("stopped {} on {}", run.id, label_of(ids_of(routes))));

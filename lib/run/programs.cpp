@@ -88,6 +88,7 @@ Task start_task(const Settings& settings, const Launch& launch) {
       {"host_file", launch.host_file},
       {"name", settings.name},
       {"detach", flag(settings.detach)},
+      {"fail_fast", flag(settings.fail_fast)},
       {"sudo", flag(settings.sudo)},
       {"once",
        settings.once ? fmt::format("{},{},{}", flag(settings.sudo), launch.uploads_digest, given) : ""},

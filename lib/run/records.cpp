@@ -22,7 +22,8 @@ std::vector<Journal> split_journals(const std::string& answer) {
 
 void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string, RunRecord>& runs) {
   const auto [id, rank] = cut(journal["record"], '.');
-  if (!made_of(id, "-")) return;
+  // With no supervisor, its client left before it said "go".
+  if (!made_of(id, "-") || !journal.contains("supervisor")) return;
   RunRecord& run = runs[id];
   // --hosts may list the machines in another order today, or a slice may be named by itself.
   const bool same_rank = rank == std::to_string(worker.rank);

@@ -30,6 +30,7 @@ struct Result {
   bool name_taken = false;      ///< Another launch won the race for its --name.
   bool detached = false;        ///< It goes on without us.
   bool confirmed = true;        ///< False if the script may still be running.
+  bool still_writing = false;   ///< Something that it left running was, when we stopped reading.
   bool log_complete = true;     ///< Whether the worker's disk kept all output.
   bool output_complete = true;  ///< Whether all output reached us.
 

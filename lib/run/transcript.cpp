@@ -25,7 +25,9 @@ void Transcript::feed(Channel channel, std::string_view bytes, const Output& out
 
 void Transcript::take_mark(Position& stream, std::string_view words) {
   const auto [kind, rest] = cut(words, ' ');
-  if (kind == "begin") {
+  if (kind == "ready") {
+    ready_ = true;
+  } else if (kind == "begin") {
     stream.begun = true;
     stream.offset = parse_number(rest).value_or(0);
   } else if (kind == "end") {

@@ -24,6 +24,8 @@ class Transcript {
 
   /// Where a new session should resume; nothing until the first has said where it began.
   std::optional<std::uint64_t> offset(Channel channel) const { return streams_[channel].offset; }
+  /// Whether the worker has made the run's record and awaits our "go".
+  bool ready() const { return ready_; }
   bool session_has_begun() const { return streams_[kOut].begun || streams_[kErr].begun; }
   /// What an end mark said, on either stream.
   const std::optional<Result>& ending() const { return ending_; }
@@ -41,6 +43,7 @@ class Transcript {
   std::string token_;
   std::array<Position, 2> streams_;
   std::optional<Result> ending_;
+  bool ready_ = false;
 };
 
 }  // namespace tpu

@@ -88,22 +88,18 @@ void Worker::release() {
 }
 
 void Worker::send_task() {
-  if (task_.kind == Task::Kind::start && !sent_to_) sent_to_ = greeting_;
+  reads_log_ = may_be_running();
   if (stop_ && !stop_deadline_) stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
-  ++requests_;
   enter(Stage::working, kTimeToBegin);
   send(task_.program);
-  link_.set_paused(paused_);
 }
 
 void Worker::send(const std::string& program) {
   if (collects_output()) transcript_ = Transcript(task_.token);
   collected_ = {};
   transcript_.start_session();
-  // The claim on the worker is what prevents a second start, so without a sign that the script has
-  // started, it may be tried again only where that claim would still be.
-  const bool may_start = sent_to_ && !began_ && greeting_.boot == sent_to_->boot &&
-                         (greeting_.has_records || !sent_to_->has_records);
+  // If our "go" was lost, the record will show it; but a restart may have cost the record its last lines.
+  const bool may_start = !started_on_ || (!began_ && greeting_.boot == *started_on_);
   const bool from_tail = task_.tail && !began_;
   const WorkerId& id = result_.id;
   last_beat_ = surroundings_.now();
@@ -112,6 +108,7 @@ void Worker::send(const std::string& program) {
                        {"slice", std::to_string(id.slice)},
                        {"worker", std::to_string(id.worker)},
                        {"rank", std::to_string(id.rank)},
+                       {"is_new", started_on_ ? "" : "1"},
                        {"may_start", may_start ? "1" : ""},
                        {"from_out", std::to_string(transcript_.offset(kOut).value_or(0))},
                        {"from_err", std::to_string(transcript_.offset(kErr).value_or(0))},
@@ -132,6 +129,11 @@ void Worker::on_output(Channel channel, std::string_view bytes) {
   } else {
     transcript_.feed(channel, bytes, surroundings_.output);
     if (!began_ && transcript_.session_has_begun()) began_ = last_output_;
+    if (!started_on_ && transcript_.ready()) {
+      started_on_ = greeting_.boot;
+      link_.send("go\n");
+    }
+    if (paused_) set_paused(true);
   }
   if (transcript_.complete() && stage_ != Stage::draining) on_ended();
 }
@@ -198,7 +200,7 @@ void Worker::give_up(const Trouble& trouble) {
     ending.output_complete = transcript_.complete() && ending.output_complete;
     return finish(ending);
   }
-  if (!sent_to_ && !began_)
+  if (!started_on_ && !began_)
     return finish({.status = Status::unreachable, .trouble = trouble, .started = false});
   finish({.status = stop_.value_or(Status::lost),
           .trouble = trouble,
@@ -213,9 +215,9 @@ void Worker::finish(Result result) {
   if (began_ && result.elapsed == Duration::zero()) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }
-  // Only the session that started the script gets its output without the log.
-  if (!result.log_complete && (requests_ > 1 || task_.kind == Task::Kind::follow))
-    result.output_complete = false;
+  // Only a restart surely ends a script whose record or supervisor is gone.
+  if (result.status == Status::lost && started_on_ == greeting_.boot) result.confirmed = false;
+  if (!result.log_complete && reads_log_) result.output_complete = false;
   result_ = std::move(result);
   enter(Stage::done);
 }
@@ -236,7 +238,8 @@ void Worker::abandon() {
   if (stage_ == Stage::done) return;
   if (stage_ == Stage::draining) return finish(*transcript_.ending());
   finish({.status = Status::stopped,
-          .trouble = {"it was left to finish stopping"},
+          .trouble = {stage_ == Stage::working ? "it was left to finish stopping"
+                                               : "it was out of reach, and may never have been told to stop"},
           .started = may_be_running(),
           .confirmed = !may_be_running(),
           .output_complete = false});
@@ -244,7 +247,10 @@ void Worker::abandon() {
 
 void Worker::set_paused(bool paused) {
   paused_ = paused;
-  if (stage_ == Stage::working || stage_ == Stage::draining) link_.set_paused(paused);
+  // Until its output begins, a session has only marks for us, which must not wait.
+  const bool streams =
+      stage_ == Stage::draining || (stage_ == Stage::working && transcript_.session_has_begun());
+  if (streams) link_.set_paused(paused);
 }
 
 void Worker::beat() {
@@ -276,7 +282,11 @@ void Worker::tick() {
       if (overdue) try_to_connect();
       break;
     case Stage::draining:
-      if (overdue || now - last_output_ >= kDrainQuiet) finish(*transcript_.ending());
+      if (const bool quiet = now - last_output_ >= kDrainQuiet; quiet || overdue) {
+        Result ending = *transcript_.ending();
+        ending.still_writing = !quiet;
+        finish(ending);
+      }
       break;
     case Stage::greeting:
       if (!overdue) return beat();

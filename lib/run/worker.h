@@ -68,7 +68,7 @@ class Worker : private Link::Listener {
   void drop(const Trouble& trouble);
   void give_up(const Trouble& trouble);
   void finish(Result result);
-  bool may_be_running() const { return sent_to_.has_value() || task_.kind == Task::Kind::follow; }
+  bool may_be_running() const { return started_on_.has_value() || task_.kind == Task::Kind::follow; }
   bool collects_output() const { return stage_ == Stage::preparing || task_.kind == Task::Kind::errand; }
 
   const Task& task_;
@@ -80,12 +80,12 @@ class Worker : private Link::Listener {
   std::array<std::string, 2> collected_;  ///< Before the hello, and from errands.
 
   Greeting greeting_;
-  std::optional<Greeting> sent_to_;  ///< The machine that first got the script.
+  std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.
   bool needs_transfer_;
   bool released_ = false;
   bool paused_ = false;
   bool read_since_beat_ = false;
-  int requests_ = 0;
+  bool reads_log_ = false;  ///< Only the session that starts a script gets its output without the log.
   int cut_transfers_ = 0;
   std::optional<Status> stop_;
 

@@ -11,7 +11,7 @@ namespace tpu {
 // `pkill -f`. `read -N` counts characters unless the locale is C.
 const std::string_view kBootstrap =
     R"sh(exec bash --norc -c 'read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
-    R"sh([ -d /var/tmp/t""pu-con""fig-$UID ]; echo "::hi:: $? $b $HOSTNAME"; )sh"
+    R"sh(echo "::hi:: $b $HOSTNAME"; )sh"
     R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
     R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
 
@@ -20,9 +20,9 @@ std::optional<Greeting> find_greeting(std::string_view received) {
   for (size_t at = 0; (at = received.find(kHello)) != std::string_view::npos;) {
     received.remove_prefix(at + kHello.size());
     if (!contains(received, "\n")) break;
-    const auto [status, boot] = cut(cut(received, '\n').first, ' ');
-    // A start-up file that prints the remote command shows "$?" here.
-    if (parse_number(status)) return Greeting{boot, status == "0"};
+    const std::string boot = cut(received, '\n').first;
+    // A start-up file that prints the remote command shows the variables' names here.
+    if (!contains(boot, "$")) return Greeting{boot};
   }
   return std::nullopt;
 }

@@ -16,8 +16,7 @@ extern const std::string_view kBootstrap;
 constexpr std::string_view kNudge = "\n";
 
 struct Greeting {
-  std::string boot;          ///< Tells one boot of one machine from any other.
-  bool has_records = false;  ///< Whether the folder of run records was there.
+  std::string boot;  ///< Tells one boot of one machine from any other.
 };
 
 /// The greeting, once a whole one is in `received`.

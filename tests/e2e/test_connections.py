@@ -68,6 +68,8 @@ def test_a_changed_host_key_is_refused_and_the_remedy_works(make_pod):
     pod.workers[0].change_host_key()
     result = pod.run(*pod.hosts, "--connect_timeout", "1h", "--command", COUNT)
     assert (result.returncode, starts(pod)) == (3, [0])
+    quiet = pod.run(*pod.hosts, "--ssh_flag", "-o LogLevel=QUIET", "--connect_timeout", "1h", "--command", COUNT)
+    assert "host key has changed" in quiet.stderr
     pod.sh(result.stderr.split("run: ")[1].splitlines()[0]).check_returncode()
     assert pod.run(*pod.hosts, "--ssh_flag", "-o StrictHostKeyChecking=accept-new", "--command", COUNT).returncode == 0
 
@@ -112,6 +114,15 @@ def test_a_frozen_connection_is_reopened(make_pod, frozen):
     assert result.stdout == "[0] ready\n" + "".join(f"[0] {n}\n" for n in range(1, 1000001))
 
 
+def test_a_killed_follower_is_replaced(make_pod):
+    pod = make_pod(workers=1)
+    run = start_until_ready(pod, *pod.hosts, "--command", f"echo ready; {AWAIT_GO}; pkill tail; sleep 600 & echo end")
+    pod.workers[0].drop_connections()
+    wait_until(lambda: sum(line.startswith("tail ") for line in pod.workers[0].processes()) == 2)
+    go(pod)
+    assert run.finish().stdout == "[0] ready\n[0] end\n"
+
+
 def test_a_reboot_is_lost_and_not_a_new_start(pod):
     run = start_until_ready(pod, *pod.hosts, "--command", f"{COUNT}; echo ready; {AWAIT_GO}")
     pod.workers[1].reboot()
@@ -125,7 +136,7 @@ def test_a_vanished_record_is_lost_and_not_a_new_start(make_pod):
     run = start_until_ready(pod, *pod.hosts, "--command", f"{COUNT}; rm -rf /var/tmp/tpu*; echo ready; {AWAIT_GO}")
     pod.workers[0].drop_connections()
     result = run.finish()
-    assert (result.returncode, starts(pod)) == (3, [1]) and "lost" in result.stderr
+    assert (result.returncode, starts(pod)) == (3, [1]) and "it may still be running" in result.stderr
 
 
 def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod):
@@ -142,6 +153,34 @@ def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod)
     go(pod)
     result = run.finish()
     assert (result.returncode, result.stdout, starts(pod)) == (0, "[0] ran\n", [1])
+
+
+@pytest.mark.parametrize("then", ["true", "rm -rf /var/tmp/*"])
+def test_a_start_that_the_client_never_hears_of_is_not_repeated(make_pod, then):
+    pod = make_pod(workers=1)
+    worker = pod.workers[0]
+    # The driver asks for sudo just before it says that the script has begun.
+    worker.write("slow/sudo", f'#!/bin/bash\n[ $2 != true ] || {{ touch ~/asked; {AWAIT_GO}; exit; }}\nshift; exec "$@"\n', 0o755)
+    worker.write(".bashrc", "PATH=~/slow:$PATH")
+    run = pod.start(*pod.hosts, "--sudo", "--command", f"{then}; {COUNT}")
+    wait_until((worker.home / "asked").exists)
+    run.send_signal(signal.SIGSTOP)
+    worker.drop_connections()
+    go(pod)
+    wait_until(lambda: starts(pod) == [1] and worker.processes() == [])
+    run.send_signal(signal.SIGCONT)
+    assert (run.finish().returncode, starts(pod)) == (0 if then == "true" else 3, [1])
+
+
+def test_a_go_that_never_arrives_is_made_up_for(make_pod):
+    pod = make_pod(workers=1)
+    worker = pod.workers[0]
+    # The first driver stops itself once it is ready, and dies without having read its "go".
+    hook = 'printf() { builtin printf "$@"; [[ $3 != ready || -e ~/ready ]] || { touch ~/ready; kill -STOP $$; }; }'
+    worker.write(".bashrc", hook + "; export -f printf")
+    run = pod.start(*pod.hosts, "--command", COUNT)
+    wait_until(lambda: worker.sh("pkill -9 -r T bash").returncode == 0)
+    assert (run.finish().returncode, starts(pod)) == (0, [1])
 
 
 def test_a_sleeping_client_never_stalls_the_script(make_pod):

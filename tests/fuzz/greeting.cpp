@@ -8,15 +8,14 @@ namespace tpu {
 /// The input is what a worker's start-up files print.
 void check(std::string_view input) {
   const auto early = find_greeting(input);
-  const std::string received = std::string(input) + "::hi:: 0 boot host\n";
+  const std::string received = std::string(input) + "::hi:: boot host\n";
   const auto greeting = find_greeting(received);
   require(greeting.has_value(), "no noise hides the greeting");
   if (early) {
-    require(early->boot == greeting->boot && early->has_records == greeting->has_records,
-            "later bytes do not change a greeting");
+    require(early->boot == greeting->boot, "later bytes do not change a greeting");
   }
   if (!contains(input, "::hi:: ")) {
-    require(greeting->boot == "boot host" && greeting->has_records, "no noise changes the greeting");
+    require(greeting->boot == "boot host", "no noise changes the greeting");
     const size_t arrived = Dice(input).below(received.size());
     require(!find_greeting(received.substr(0, arrived)), "a part of a greeting is none");
   }

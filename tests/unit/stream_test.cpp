@@ -64,11 +64,10 @@ TEST_CASE("lines are what a terminal would be left showing") {
 }
 
 TEST_CASE("the greeting is found behind a start-up file's words") {
-  CHECK_FALSE(find_greeting("motd\n::hi:: 0 boot"));
-  const auto greeting = find_greeting(std::string(kBootstrap) + "\nprompt> ::hi:: 1 boot host\n");
+  CHECK_FALSE(find_greeting("motd\n::hi:: boot"));
+  const auto greeting = find_greeting(std::string(kBootstrap) + "\nprompt> ::hi:: boot host\n");
   REQUIRE(greeting);
   CHECK(greeting->boot == "boot host");
-  CHECK_FALSE(greeting->has_records);
 }
 
 TEST_CASE("a program that is cut short does not run") {

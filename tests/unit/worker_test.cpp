@@ -17,10 +17,10 @@ class Scene : private Link {
     worker.release();
     worker.connect();
   }
-  void greet(const std::string& boot = "boot", bool has_records = true) {
+  void greet(const std::string& boot = "boot") {
     listener_->on_connected();
     sent.clear();
-    listener_->on_output(kOut, std::string("::hi:: ") + (has_records ? "0 " : "1 ") + boot + "\n");
+    listener_->on_output(kOut, "::hi:: " + boot + "\n");
   }
   void mark(const std::string& words) {
     for (const Channel channel : kChannels) listener_->on_output(channel, "\x1eTOKEN" + words + "\x1f");
@@ -28,6 +28,7 @@ class Scene : private Link {
   void run_script() {
     start();
     greet();
+    mark("ready");
     mark("begin 0");
   }
   void print(std::string_view bytes) { listener_->on_output(kOut, bytes); }
@@ -102,6 +103,7 @@ TEST_CASE("a background writer that never stops does not hold the run") {
   scene.mark("end exit 0 10 -");
   for (int i = 0; i < 15 && scene.worker.stage() != Stage::done; ++i, scene.pass(100ms)) scene.print("x");
   CHECK(scene.status() == Status::ok);
+  CHECK(scene.worker.result().still_writing);
 }
 
 TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
@@ -119,22 +121,24 @@ TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
   CHECK(scene.status() == Status::unreachable);
 }
 
-TEST_CASE("a script may start again only where its claim would still be") {
+TEST_CASE("after its go, a script may start only from the same record on the same boot") {
   Scene scene;
   scene.start();
   scene.greet();
-  CHECK_THAT(scene.sent, Has("may_start=1"));
-  const auto retry = [&](const std::string& boot, bool has_records) {
+  const auto retry = [&](const std::string& boot) {
     scene.drop();
     scene.pass(5s);
-    scene.greet(boot, has_records);
-    return contains(scene.sent, "may_start=1");
+    scene.greet(boot);
+    return scene.sent;
   };
-  CHECK(retry("boot", true));
-  CHECK_FALSE(retry("another boot", true));
-  CHECK_FALSE(retry("boot", false));
+  CHECK_THAT(retry("boot"), Has("is_new=1") && !Has("go\n"));
+  scene.mark("ready");
+  CHECK(scene.sent.ends_with("PROGRAMgo\n"));
+  CHECK_THAT(retry("boot"), Has("may_start=1") && !Has("is_new=1"));
+  CHECK_THAT(retry("another boot"), !Has("may_start=1") && !Has("is_new=1"));
+  retry("boot");
   scene.mark("begin 0");
-  CHECK_FALSE(retry("boot", true));
+  CHECK_THAT(retry("boot"), !Has("may_start=1"));
 }
 
 TEST_CASE("a dropped run resumes at its offset, and is lost if the worker stays away") {
@@ -153,13 +157,15 @@ TEST_CASE("a dropped run resumes at its offset, and is lost if the worker stays 
   CHECK_FALSE(scene.worker.result().confirmed);
 }
 
-TEST_CASE("a request that may have arrived is lost, not unreachable") {
+TEST_CASE("a worker is lost if it may have had its go, and otherwise unreachable") {
   Scene scene;
   scene.start();
   scene.greet();
+  const bool ready = GENERATE(false, true);
+  if (ready) scene.mark("ready");
   scene.drop();
   scene.refuse_all();
-  CHECK(scene.status() == Status::lost);
+  CHECK(scene.status() == (ready ? Status::lost : Status::unreachable));
 }
 
 TEST_CASE("a held worker is sent nothing, and stops without having started") {

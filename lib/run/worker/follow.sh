@@ -10,6 +10,11 @@ find_record() {
   return 1
 }
 
+open_record() {
+  find_record || decline vanished "it has no record of the run"
+  exec 7>>"$dir/state"
+}
+
 # The offset of a log's last $tail_lines lines. An end mark after the last newline is not a line.
 tail_offset() {
   local lines=$tail_lines size
@@ -21,6 +26,11 @@ tail_offset() {
 # Whether the end marks can still be expected in what tail -f will send.
 marks_will_come() { is_supervised && [[ -z ${record[.end]} || -z ${record[.tee:]}$tail_lines ]]; }
 
+# Someone's `pkill tail` may have ended a sender. One for a log that was cut ends by itself.
+is_being_sent() {
+  marks_will_come && { [[ ${record[.tee:]} ]] || { kill -0 "${senders[0]}" && kill -0 "${senders[1]}"; }; }
+}
+
 # Becomes tail. Asked to follow from past the end of a log, it would start again from the top.
 send_log() {
   (($(stat -c %s "$1") >= $2)) && exec tail -c "+$(($2 + 1))" "${@:3}" "$1"
@@ -28,7 +38,6 @@ send_log() {
 
 follow() {
   local senders=()
-  exec 7>>"$dir/state"
   if [[ $tail_lines ]]; then from_out=$(tail_offset "$dir/out") from_err=$(tail_offset "$dir/err"); fi
   say "begin $from_out" "begin $from_err"
   if [[ $stop ]] && is_live; then
@@ -41,7 +50,7 @@ follow() {
     send_log "$dir/out" "$from_out" -f -s 0.1 & senders+=($!)
     { send_log "$dir/err" "$from_err" -f -s 0.1; } >&2 & senders+=($!)
     # If the marks fail to come, the client connects again and takes the other branch.
-    listen marks_will_come
+    listen is_being_sent 2>/dev/null
     kill "${senders[@]}" 2>/dev/null
   else
     send_log "$dir/out" "$from_out" & senders+=($!)
@@ -53,11 +62,6 @@ follow() {
   exec 2>/dev/null
 }
 
-follow_existing() {
-  find_record || decline vanished "it has no record of the run"
-  follow
-}
-
 # For attach and stop, whose client may number the machines otherwise than the launching one did.
 follow_any_rank() {
   local base state
@@ -66,5 +70,6 @@ follow_any_rank() {
       [[ -s $state ]] && state=${state%/state} && rank=${state##*.}
     done
   done
-  follow_existing
+  open_record
+  follow
 }

@@ -43,8 +43,9 @@ is_live() { is_supervised "$@" && [[ -z ${record[.end]} ]]; }
 
 # The client goes by these marks, not by ssh's status. Each is one write, so nothing splits it.
 say() {
-  printf '\036%s%s\037' "$mark" "$1"
-  printf '\036%s%s\037' "$mark" "${2-$1}" >&2
+  local failed=0
+  printf '\036%s%s\037' "$mark" "$1" 2>/dev/null || failed=1
+  printf '\036%s%s\037' "$mark" "${2-$1}" >&2 && ((!failed))
 }
 
 # Says how the loaded run ended. tee's complaint in the journal means that a log is incomplete.

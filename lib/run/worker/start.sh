@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2154
-# Starting a script at most once: whoever makes the run's folder starts it, and anyone else follows.
+# Starting a script at most once. The record is made first, and the script starts only on the client's
+# "go". After that the client never lets a record be made again, so one that has since been deleted
+# cannot pass for a run that never arrived. Of the sessions that find the record, one takes it.
 
 count_claims() {
   local base
@@ -11,7 +13,7 @@ count_claims() {
 # Fails unless everything reached the disk: a script that is cut short could still exit 0.
 write_record() {
   : >"$dir/state" && : >"$dir/out" && : >"$dir/err" && printf %s "$script" >"$dir/script" &&
-    exec 6>>"$dir/state" 7>>"$dir/state" && note "${header}supervisor $$" && return
+    printf %s "$header" >>"$dir/state" && return
   : >"$dir/state"
   return 1
 } 2>/dev/null
@@ -31,13 +33,31 @@ claim() {
   decline refused "it has no room for the run's record in ${bases[0]} or ${bases[1]}; free some, or check their owner"
 }
 
-# The claim comes a moment before the record.
-follow_claim() {
+# Waits for what another session is about to write.
+await() {
   local _
-  for _ in {1..200}; do find_record && break; sleep 0.05; done
-  follow_existing
+  for _ in {1..200}; do "$@" && return; sleep 0.05; done
+  return 1
+}
+
+prepare_record() {
+  local order
+  count_claims || claim
+  await find_record || decline refused "the run's record could not be made"
+  say ready
+  while read -r -t 30 order; do [[ $order != go ]] || return 0; done
   exit
 }
+
+# The first "taker" in the journal wins. Appending is atomic, and needs no room on the disk.
+take_run() {
+  local key value me=$$.$EPOCHREALTIME
+  note taker "$me"
+  while read -r key value; do [[ $key != taker ]] || break; done </dev/fd/7
+  [[ $value == "$me" ]] && exec 6>>"$dir/state" && note supervisor $$
+}
+
+has_supervisor() { load && [[ ${record[.supervisor]} ]]; }
 
 # Records that the script will not run: how it ended, and why.
 conclude() {
@@ -98,11 +118,17 @@ stream() {
 
 start() {
   local once_mark=
-  count_claims && follow_claim
-  [[ $may_start ]] || decline vanished "it has restarted, or the run's record is gone"
-  claim || follow_claim
+  [[ -z $is_new ]] || prepare_record
+  open_record
+  load
+  if [[ ${record[.taker]} || -z $may_start ]] || ! take_run; then
+    load
+    [[ -z ${record[.taker]} ]] || await has_supervisor
+    follow
+    exit
+  fi
   confirm_uploads
-  # The claim stays, so that the first request cannot start the script if it still arrives.
+  # It is taken all the same, so that the first "go" cannot start the script if it still arrives.
   [[ -z $stop ]] || conclude "$stop"
   [[ -z $name ]] || refuse_live_namesake
   [[ $once ]] && find_once_mark && [[ -e $once_mark ]] && conclude skipped

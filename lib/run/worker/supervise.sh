@@ -3,11 +3,11 @@
 
 # What the script's bash reads before the string. It comes through a pipe, so the environment's
 # values touch no argv and no file, even under sudo. The DEBUG trap sees only the string's own
-# top-level commands, and records which step is running.
+# top-level commands, and records which step is running; its last word keeps $_ as it was.
 prologue() {
   local observer
   # shellcheck disable=SC2016
-  printf -v observer '{ printf "at %%s\\n" "${tpu_at-$BASH_COMMAND}" >>%q || :; } 2>/dev/null' "$dir/state"
+  printf -v observer '{ printf "at %%s\\n%%.0s" "${tpu_at-$BASH_COMMAND}" "$_" >>%q || :; } 2>/dev/null' "$dir/state"
   # shellcheck disable=SC2016
   printf 'unset BASH_ENV; export HOME=%q; export PATH=$HOME/.local/bin:$PATH\n' "$HOME"
   printf 'export TPU_CONFIG_SLICE=%s TPU_CONFIG_WORKER=%s %s || exit\n' "$slice" "$worker" "$environment"
@@ -18,13 +18,15 @@ prologue() {
 # From a descriptor, so that `pkill -f` finds neither the string nor our folder in the shell's argv;
 # in a session of its own, so that `kill 0` spares the supervisor.
 launch() {
-  local variables=(BASH_ENV=/dev/stdin "TPU_CONFIG_RUN=$run" "TPU_CONFIG_RANK=$rank")
+  local inherited variables=(BASH_ENV=/dev/stdin "TPU_CONFIG_RUN=$run" "TPU_CONFIG_RANK=$rank")
   note script "$BASHPID"
   load
   [[ -z ${record[.stop]} ]] || exit 143
   exec >&3 2>&4 3>&- 4>&- 5>&- 6>&- 7>&-
   [[ -z $sudo ]] || exec setsid sudo -n env "${variables[@]}" bash --norc /dev/fd/8
-  export "${variables[@]}"
+  # If the login exported a name that we use too, such as "dir", it gets its own value back.
+  mapfile -d '' inherited </proc/self/environ
+  export "${inherited[@]}" "${variables[@]}" 2>/dev/null
   exec setsid bash --norc /dev/fd/8
 }
 
@@ -83,7 +85,10 @@ supervise() {
   [[ $how || $status != 0 || -z $once_mark ]] || : >"$once_mark"
   record[.end]="${how:-exit} $status $(((${EPOCHREALTIME//[.,]/} - began) / 1000))"
   note end "${record[.end]}"
-  say_end >&3 2>&4
+  say_end >&3 2>&4 || note tee: killed
+  # The other workers are about to be stopped, and what is left here would hold the TPU at the next try.
+  [[ -z $fail_fast || $how || $status == 0 ]] ||
+    sweep_as_root_if_possible "${record[.script]}" "${record[.supervisor]}" "$run" "$rank" "$grace_ms" TERM
   exec 3>&- 4>&- 5>&-
   prune
   # Followers take our exit to mean that the logs are whole.
