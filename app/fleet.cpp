@@ -60,7 +60,7 @@ PodResult Fleet::show(const Routes& routes, const Task& task, RunRules rules) {
   PodResult result = run_on_pod(context_.loop, masters_, routes, task, rules, report);
   while (report.print_held() && context_.writer.failure() == 0) context_.loop.sleep(Duration(1));
   last_words_ = report.last_words();
-  log_failure_ = report.log_failure();
+  output_failure_ = report.failure();
   return result;
 }
 
@@ -93,9 +93,9 @@ int Fleet::conclude(const PodResult& result, const SummaryContext& summary) {
   if (!lines.empty()) lines[0] = console.paint(kErr, Colour::red, lines[0]);
   for (const std::string& line : lines) console.say(line);
   if (loss) console.say("tpu-config: " + *loss);
-  if (!log_failure_.empty()) console.say("tpu-config: " + log_failure_);
+  if (!output_failure_.empty()) console.say("tpu-config: " + output_failure_);
   const int status = exit_status(result, loss.has_value());
-  return status == kSuccess && !log_failure_.empty() ? kNotReached : status;
+  return status == kSuccess && !output_failure_.empty() ? kNotReached : status;
 }
 
 std::vector<WorkerId> ids_of(const Routes& routes) {

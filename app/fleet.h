@@ -38,7 +38,7 @@ class Fleet {
   Routes chosen_;
   Masters masters_;
   std::vector<LastWords> last_words_;  ///< Of the task that was shown.
-  std::string log_failure_;
+  std::string output_failure_;
 };
 
 std::vector<WorkerId> ids_of(const Routes& routes);

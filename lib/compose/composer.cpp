@@ -18,25 +18,32 @@ using Kind = Step::Kind;
 // Real `set -e` does the stopping, so a list may turn it off as in any script. tpu_step stops after
 // a step that ended non-zero all the same, and tpu_failed only names the place. It gives a line
 // number when the line is in the step's own text, which it tells by the step's descriptor.
-constexpr std::string_view kStepHelpers =
-    R"(tpu_step() { local s=$?; ((s == 0)) || exit $s; tpu_at=$1 tpu_fd=${2-}; set -eE; trap tpu_failed ERR; }
+// Their own stderr is dropped, so that a list's `set -x` does not trace them.
+constexpr std::string_view kStepHelpers = R"(tpu_step() {
+  local s=$?; ((s == 0)) || exit $s; tpu_at=$1 tpu_fd=${2-}; set -eE; trap tpu_failed ERR
+} 2>/dev/null
 tpu_failed() {
   local s=$? at=$tpu_at; [[ $- = *e* && $BASH_SUBSHELL = 0 ]] || return 0
   [[ ${BASH_SOURCE[1]-} != /dev/fd/$tpu_fd ]] || at+=:$BASH_LINENO
   [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* || $BASH_COMMAND = "("* ]] || at+=": $BASH_COMMAND"
-  echo "tpu-config: exit $s at $at" | head -n 1 >&2; exit $s
-}
+  read -r at <<<"$at"; echo "tpu-config: exit $s at $at" >&3; exec 2>&3; exit $s
+} 3>&2 2>/dev/null
 )";
 
-// A script needs a real file for its "#!" and its $0. /tmp may be full or mounted noexec.
+// A script needs a real file for its "#!" and its $0. /tmp may be full or mounted noexec. The file
+// stays if the script has started itself again in the background, and so does what it put beside it.
 constexpr std::string_view kScriptHelper = R"(tpu_script() (
-  mapfile -u 9 tpu_text
-  for tpu_dir in "${TMPDIR:-/tmp}" /dev/shm ~; do
-    tpu_dir=$(mktemp -dp "$tpu_dir" 2>/dev/null) || continue; trap "rm -rf \"\$tpu_dir\"" EXIT
-    if printf %s "${tpu_text[@]}" 2>/dev/null >"$tpu_dir/$1" && chmod +x "$tpu_dir/$1" && [ -x "$tpu_dir/$1" ]
-    then "$tpu_dir/$1" "${@:2}" 9<&-; exit; fi; rm -rf "$tpu_dir"
+  set +ex; trap : TERM; mapfile -u 9 tpu_text
+  for tpu_dir in "${TMPDIR:-/tmp}" /dev/shm ~ ""; do
+    [ "$tpu_dir" ] || { echo "tpu-config: no room for $1 in /tmp, /dev/shm or the home" >&2; exit 1; }
+    tpu_dir=$(mktemp -dp "$tpu_dir" 2>/dev/null) && tpu_file=$tpu_dir/$1 || continue
+    printf %s "${tpu_text[@]}" 2>/dev/null >"$tpu_file" && chmod +x "$tpu_file" && [ -x "$tpu_file" ] && break
+    rm -r "$tpu_dir"
   done
-  echo "tpu-config: no room for $1 in /tmp, /dev/shm or the home" >&2; exit 1
+  "$tpu_file" "${@:2}" 9<&-; s=$?
+  grep -qsFf - /proc/[0-9]*/cmdline <<<"$tpu_file" || { rm -f "$tpu_file"; rmdir "$tpu_dir" 2>/dev/null; } ||
+    [ ! -d "$tpu_dir" ] || echo "tpu-config: $1 left files beside itself, in $tpu_dir" >&2
+  exit $s
 )
 )";
 
@@ -109,9 +116,10 @@ class Composer {
   /// Names the step in $tpu_at, where the worker's driver reads it, and sets its rule for failure.
   std::string announce(const Step& step, const std::string& fd) const {
     const std::string label = quote(step.label);
-    if (!guarded_) return fmt::format("tpu_at={}; ", label);
-    if (!settings_.keep_going) return fmt::format("tpu_step {}{}; ", label, fd);
-    // A recipe is written for `set -e`, so it keeps that rule whatever went before.
+    if (!settings_.keep_going) {
+      return guarded_ ? fmt::format("tpu_step {}{}; ", label, fd) : fmt::format("tpu_at={}; ", label);
+    }
+    // A recipe is written for `set -e` and keeps that rule; no other step inherits it from the one before.
     return step.kind == Kind::recipe ? fmt::format(":; tpu_step {}{}; ", label, fd)
                                      : fmt::format("set +e; tpu_at={}; ", label);
   }
@@ -125,9 +133,12 @@ class Composer {
     }
     // Above 9, which scripts use for their own locks, and below 255, which is bash's.
     const int fd = 11 + sourced_++ % 200;
-    const std::string parameters = step.parameters.empty() ? "" : join(step.parameters, " ") + " ";
-    return fmt::format("{}{}. /dev/fd/{} {}{}", announce(step, fmt::format(" {}", fd)), parameters, fd,
-                       arguments, heredoc(fd, step.text));
+    std::string prefix = step.parameters.empty() ? "" : join(step.parameters, " ") + " ";
+    // A file that runs its main function only when it is "$0" would otherwise do nothing, and succeed.
+    if (prefix.empty() && contains(step.text, "BASH_SOURCE"))
+      prefix = fmt::format("BASH_ARGV0=/dev/fd/{}; ", fd);
+    return fmt::format("{}{}. /dev/fd/{} {}{}", announce(step, fmt::format(" {}", fd)), prefix, fd, arguments,
+                       heredoc(fd, step.text));
   }
 
   const std::vector<Step>& steps_;

@@ -34,7 +34,9 @@ std::vector<Mention> find_mentions(Strings argv) {
                                         .run();
   std::vector<Mention> mentions(1);
   for (const po::option& option : parsed.options) {
-    if (option.position_key < 0) mentions.push_back({option.string_key, {}, !option.value.empty()});
+    // It takes "--=x" for the plain word "x".
+    const bool is_flag = option.original_tokens.front().starts_with("--");
+    if (is_flag) mentions.push_back({option.string_key, {}, !option.value.empty()});
     append(mentions.back().values, option.value);
   }
   return mentions;

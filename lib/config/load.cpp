@@ -37,7 +37,13 @@ ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems
   const std::string text = read_text(path, kConfigLimit);
   if (!discovered && trim(text).empty()) throw BadInput(path.string() + ": is empty; name a config file");
   if (is_accelerate_config(path)) return {read_accelerate_config(text, path, problems)};
-  ConfigFile file = read_toml_config(text, path, problems);
+  ConfigFile file;
+  try {
+    file = read_toml_config(text, path, problems);
+  } catch (const BadInput& error) {
+    if (path.extension() == ".toml") throw;
+    throw BadInput(fmt::format("{}; if it is accelerate's config, end its name in .yaml", error.what()));
+  }
   const bool distrusted = discovered && path == kProjectConfig;
   if (distrusted) refuse_local_programs(file.layer, problems);
   for (auto& [name, layer] : file.profiles) {
@@ -75,6 +81,13 @@ void check_combinations(const Settings& settings, Problems& problems) {
   }
   if (settings.peer_ssh && settings.sudo) {
     refuse("sudo", "peer_ssh connects your own user, not root; drop --sudo, and write sudo in the commands");
+  }
+  if (!settings.ssh_flag.empty() && !trim(settings.ssh_flag.front()).starts_with('-')) {
+    refuse("ssh_flag", "ssh would take that for the host; write a flag, such as '-o NAME=VALUE'");
+  }
+  // gcloud makes a key that is missing, but ssh would quietly use another.
+  if (!settings.hosts.empty() && !settings.ssh_key_file.empty() && !is_present(settings.ssh_key_file)) {
+    refuse("ssh_key_file", settings.ssh_key_file + ": no such file; check the path");
   }
   if (settings.replace && settings.name.empty())
     refuse("replace", "replace needs a run's name; add --name NAME");

@@ -30,7 +30,7 @@ const std::vector<SettingGroup>& setting_groups() {
     }},
     {"Steps", {
       {"recipe", StepKind::recipe, "NAME [KEY=VALUE]...", "Run a built-in recipe, or your own .toml one.", kLocalPath},
-      {"command", StepKind::command, "COMMAND...", "Run each value as one command."},
+      {"command", StepKind::command, "COMMAND...", "Run each value as one command.", 0, check_command},
       {"command_file", StepKind::file, "FILE", "Run a #! script or a list of commands; - reads stdin.", kLocalPath},
       {"install_accelerate", &S::install_accelerate, "", "Install accelerate with pip before the other steps."},
       {"accelerate_version", &S::accelerate_version, "VERSION", "latest, dev, 1.2.0, or a range such as '>=1.0,<2'.",

@@ -32,6 +32,12 @@ void check_project(const std::string& value) {
   require_word(value, "-_.:");
 }
 
+void check_command(const std::string& value) {
+  if (!value.starts_with('-')) return;
+  throw BadInput(
+      fmt::format("\"{}\" is not a command; put a command and its options in one pair of quotes", value));
+}
+
 void check_ranges(const std::string& value) {
   parse_ranges(value);
 }

@@ -10,6 +10,7 @@ namespace tpu {
 void check_name(const std::string& value);
 void check_login(const std::string& value);
 void check_project(const std::string& value);
+void check_command(const std::string& value);
 void check_ranges(const std::string& value);
 void check_positive(const std::string& value);
 void check_tpu_type(const std::string& value);

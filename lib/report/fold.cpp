@@ -12,9 +12,15 @@ FoldPrinter::FoldPrinter(const std::vector<WorkerId>& workers, Console& console)
 }
 
 LineSplitter::Emit FoldPrinter::keep_in(Source& source) {
-  return [&source](std::string_view text, bool whole) {
-    source.text.append(text);
-    if (whole) source.text.append("\n");
+  return [this, &source](std::string_view text, bool whole) {
+    if (!failure_.empty()) return;
+    try {
+      source.text.append(text);
+      if (whole) source.text.append("\n");
+    } catch (const std::system_error& error) {
+      // The scripts go on, so their outcomes are still wanted.
+      failure_ = "the folded output is incomplete, as TMPDIR could not hold it: " + error.code().message();
+    }
   };
 }
 

@@ -15,6 +15,7 @@ class FoldPrinter : public Printer {
 
   void on_output(size_t index, Channel channel, std::string_view bytes) override;
   bool print_held() override;
+  std::string failure() const override { return failure_; }
 
  private:
   struct Source {
@@ -27,11 +28,12 @@ class FoldPrinter : public Printer {
     const Source* source;
     std::vector<WorkerId> workers;
   };
-  static LineSplitter::Emit keep_in(Source& source);
+  LineSplitter::Emit keep_in(Source& source);
   std::deque<Fold> find_folds();
 
   Console& console_;
   std::vector<Source> sources_;
+  std::string failure_;
   std::optional<std::deque<Fold>> unprinted_;
   std::uint64_t printed_ = 0;  ///< Of the first of those.
 };

@@ -19,7 +19,7 @@ void add_outcome(const Result& result, Json& json) {
   if (result.skipped) json["skipped"] = true;
   if (result.detached) json["detached"] = true;
   if (!result.confirmed) json["confirmed"] = false;
-  if (!result.output_complete) json["output_complete"] = false;
+  if (!result.output_complete || result.still_writing) json["output_complete"] = false;
 }
 
 std::string as_line(const Json& json) {

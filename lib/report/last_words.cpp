@@ -34,7 +34,8 @@ Strings LastWords::lines() const {
   Strings shown;
   for (const Channel channel : kChannels) {
     Strings found = all_lines(channel);
-    std::erase_if(found, [](const std::string& line) { return line.starts_with(kFailureNotice); });
+    for (std::string& line : found) line.erase(std::min(line.find(kFailureNotice), line.size()));
+    std::erase(found, "");
     const size_t wanted = channel == kOut ? 3 : 5;
     for (size_t i = found.size() - std::min(found.size(), wanted); i < found.size(); ++i) {
       shown.emplace_back(clip(found[i], kLongestShown));

@@ -17,6 +17,8 @@ class Printer {
   virtual void show_progress() {}
   /// Prints some of what was held back to the end, and says whether there is more.
   virtual bool print_held() { return false; }
+  /// Why some output was not printed; empty if all was.
+  virtual std::string failure() const { return ""; }
 };
 
 std::unique_ptr<Printer> make_printer(std::string_view form, const std::vector<WorkerId>& workers,

@@ -28,7 +28,10 @@ class Report : public RunListener {
   /// See Printer::print_held.
   bool print_held() { return printer_->print_held(); }
   const std::vector<LastWords>& last_words() const { return last_words_; }
-  std::string log_failure() const { return logs_ ? logs_->failure() : ""; }
+  /// Why some output was not kept; empty if all was.
+  std::string failure() const {
+    return logs_ && !logs_->failure().empty() ? logs_->failure() : printer_->failure();
+  }
 
  private:
   void show_delay(const std::vector<Activity>& workers, Clock::duration elapsed);

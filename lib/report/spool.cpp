@@ -18,7 +18,7 @@ void Spool::append(std::string_view text) {
   if (whole == 0) return;
   if (!file_) file_ = temporary_file();
   if (const int error = write_all(file_.get(), std::string_view(recent_).substr(0, whole))) {
-    throw std::system_error(error, std::generic_category(), "cannot keep output for --output fold in TMPDIR");
+    throw std::system_error(error, std::generic_category(), "cannot write a temporary file");
   }
   on_disk_ += whole;
   recent_.erase(0, whole);

@@ -10,6 +10,7 @@ namespace tpu {
 /// Text of any length, kept in memory while it is short and in a nameless file after that.
 class Spool {
  public:
+  /// Throws std::system_error if there is no room.
   void append(std::string_view text);
   std::uint64_t size() const { return on_disk_ + recent_.size(); }
   /// One block from `offset`, which must be where an earlier block ended. Empty at the end.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/grouping.h"
+#include "compose/syntax.h"
 
 namespace tpu {
 namespace {
@@ -20,22 +21,54 @@ const Step* step_of(const Result& result, const SummaryContext& context) {
   return step == steps.end() ? nullptr : &*step;
 }
 
+/// Bash names only the last command of a pipeline, and none where a step just ends non-zero, so the
+/// step's own text fills in.
+std::string place_of(const Result& result, const LastWords& last_words, const Step* step) {
+  std::string place = last_words.failure_place(*result.exit_code).value_or(result.step);
+  if (step == nullptr || !place.starts_with(step->label)) return place;
+  const Strings lines = split(step->text, '\n');
+  const auto shown = [](std::string_view line) { return std::string(clip(trim(line), 200)); };
+  if (place == step->label)
+    return step->kind == Step::Kind::command ? place + ": " + shown(cut(trim(step->text), '\n').first)
+                                             : place;
+  const auto number = parse_number(cut(place.substr(step->label.size() + 1), ':').first).value_or(0);
+  if (number < 1 || number > lines.size() || !contains(replace_all(lines[number - 1], "||", ""), "|"))
+    return place;
+  return fmt::format("{}:{}: {}", step->label, number, shown(lines[number - 1]));
+}
+
 std::string describe(const Result& result, const LastWords& last_words, const SummaryContext& context) {
   std::string text = outcome_name(result);
   if (result.exit_code) {
-    const std::string place = last_words.failure_place(*result.exit_code).value_or(result.step);
+    const std::string place = place_of(result, last_words, step_of(result, context));
     if (!place.empty()) text += " at " + place;
-    const Step* step = step_of(result, context);
-    if (step != nullptr && step->kind == Step::Kind::command && place == step->label) {
-      text.append(": ").append(clip(cut(trim(step->text), '\n').first, 200));
-    }
   } else if (!result.started && (result.status == Status::stopped || result.status == Status::timed_out)) {
     text += " before it started";
   }
   if (!result.trouble.cause.empty()) text += ": " + result.trouble.cause;
-  if (!result.confirmed)
+  if (!result.confirmed) {
     text += result.status == Status::lost ? "; it may still be running" : "; its end could not be confirmed";
+  }
   return text;
+}
+
+/// A refusal that names some other absolute path, or a key, is not the start folder's doing.
+bool blames_start_folder(const std::string& line) {
+  if (!contains(line, "Permission denied") && !contains(line, "Read-only file system")) return false;
+  return !contains(line, "(publickey") &&
+         std::ranges::none_of(words(line, " '\"\xE2\x80\x98"), [](const std::string& word) {
+           return word.starts_with('/') && !word.starts_with(kAccelerateFolder) &&
+                  !word.starts_with("/dev/fd/");
+         });
+}
+
+/// Whether it was our rule that ended the run, and not the step's own `exit` or `set -e`.
+bool could_keep_going(const Result& result, const LastWords& last_words, const SummaryContext& context) {
+  const Step* step = step_of(result, context);
+  if (step == nullptr || context.keep_going || contains(step->text, "set -e")) return false;
+  if (step->kind != Step::Kind::command && step->kind != Step::Kind::list) return false;
+  const bool more_follows = step != &context.composition->steps.back() || contains(trim(step->text), "\n");
+  return more_follows && (is_simple_command(step->text) || last_words.failure_place(*result.exit_code));
 }
 
 std::string remedy_for(const Result& result, const LastWords& last_words, const SummaryContext& context) {
@@ -50,14 +83,11 @@ std::string remedy_for(const Result& result, const LastWords& last_words, const 
     return "this system's pip installs only into a virtual environment; use --recipe accelerate";
   }
   if (context.composition->folder == kAccelerateFolder &&
-      (contains(said, "Permission denied") || contains(said, "Read-only file system"))) {
+      std::ranges::any_of(last_words.lines(), blames_start_folder)) {
     return fmt::format("it started in {}, which only root can write; to start in the home, add: --workdir .",
                        kAccelerateFolder);
   }
-  const bool is_list =
-      step != nullptr && (step->kind == Step::Kind::command || step->kind == Step::Kind::list);
-  if (is_list && !context.keep_going &&
-      (step != &context.composition->steps.back() || contains(trim(step->text), "\n"))) {
+  if (could_keep_going(result, last_words, context)) {
     return "the run stops at the first failure; to go on past it, add: --keep_going";
   }
   return "";
@@ -101,10 +131,14 @@ Strings remarks(const PodResult& pod, const SummaryContext& context) {
     if (result.skipped) notes.add("skipped: --once found that this has already succeeded there", result.id);
     if (const std::string skipped = skipped_steps(result, context); !skipped.empty())
       notes.add(skipped, result.id);
+    if (result.still_writing) {
+      notes.add("something that it started is still writing; for the rest: tpu-config attach " + context.run,
+                result.id);
+    }
     if (!result.log_complete) {
       notes.add(result.output_complete
-                    ? "its disk filled, so its log there is incomplete; all output was shown here"
-                    : "its disk filled, so its log is incomplete and some output is missing",
+                    ? "its log there is incomplete (a full disk?); all output was shown here"
+                    : "its log is incomplete (a full disk?), and some output is missing",
                 result.id);
     } else if (!result.output_complete && result.exit_code) {
       notes.add("the end of its output could not be fetched", result.id);

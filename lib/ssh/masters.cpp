@@ -71,6 +71,7 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
   set(fmt::format("ControlPersist={}",
                   whole_seconds(persist_ > Duration::zero() ? persist_ : kPrivatePersist)));
   set("BatchMode=yes");
+  set("LogLevel=INFO");  // A quieter one would hide why it failed.
   set("RemoteCommand=none");
   if (!pod_.nodes.empty()) {
     // gcloud says "no" for a key that it has not seen. Only an address fresh from it may bring a new one.

@@ -64,6 +64,7 @@ def test_output_through_tee_keeps_its_last_line(pod):
 def test_a_busy_background_writer_neither_hides_the_end_nor_dies(pod):
     result = run(pod, "while :; do printf x; echo >>~/beats; done & exit 6")
     assert "[0] exit 6" in result.stderr and set(result.stdout) <= {"x"}
+    assert "still writing" in result.stderr
     beats = pod.workers[0].home / "beats"
     size = beats.stat().st_size
     wait_until(lambda: beats.stat().st_size > size + 100_000)
@@ -142,3 +143,26 @@ def test_a_killed_supervisor_means_lost(pod):
 def test_nothing_stays_running_on_the_worker(pod):
     assert run(pod, "true", "--timeout", "1h").returncode == 0
     wait_until(lambda: pod.workers[0].processes() == [])
+
+
+def test_the_last_word_of_one_command_reaches_the_next(pod):
+    assert run(pod, "test -d /tmp", "--command", "cd $_", "pwd").stdout == "/tmp\n"
+
+
+def test_a_killed_logger_is_admitted(pod):
+    assert "some output is missing" in run(pod, "pkill -9 tee; while pgrep tee >/dev/null; do :; done").stderr
+
+
+def test_a_scripts_folder_stays_only_if_it_is_needed(pod):
+    worker = pod.workers[0]
+    script = lambda text: pod.run(*pod.hosts, "--command_file", "-", input="#!/bin/bash\n" + text)
+    assert script("true").returncode == 0 and worker.sh("ls -d /tmp/tmp.*").stdout == ""
+    assert "left files beside itself" in script('touch "${0%/*}/work"').stderr
+    script(f'[ "$1" ] && touch ~/inner || ({AWAIT_GO}; "$0" again) &>/dev/null &')
+    go(pod)
+    wait_until((worker.home / "inner").exists)
+
+
+def test_the_logins_own_variables_are_not_overwritten_by_ours(pod):
+    pod.workers[0].write(".bashrc", "export dir=/data name=mine n=4")
+    assert run(pod, "echo $dir $name $n").stdout == "/data mine 4\n"

@@ -57,12 +57,20 @@ def test_the_summary_names_the_line_the_last_words_and_the_remedy(make_pod):
     "commands, message",
     [
         (["touch x"], "add: --workdir ."),
+        (["set -o pipefail\n  false | cat"], "exit 1 at command 1:2: false | cat\n"),
+        (["set -x\nls /nothing"], "      ls: cannot access"),
         (["true", "test a = b", "true"], "exit 1 at test a = b\n"),
         (["test a = b && true", "true"], "exit 1 at command 1: test a = b && true\n"),
     ],
 )
 def test_a_failed_command_is_explained(pod, commands, message):
     assert message in pod.run(*pod.hosts, "--command", *commands).stderr
+
+
+@pytest.mark.parametrize("commands", [["mkdir /opt/x"], ["exit 3", "true"], ["set -e\nfalse\ntrue"]])
+def test_no_remedy_is_offered_that_would_not_help(pod, commands):
+    stderr = pod.run(*pod.hosts, "--command", *commands).stderr
+    assert "failed on" in stderr and "--workdir" not in stderr and "--keep_going" not in stderr
 
 
 def test_the_first_line_names_the_target_and_the_files_read(pod):
@@ -108,3 +116,8 @@ def test_memory_stays_small_with_an_endless_line_and_a_stuck_reader(make_pod, fo
         zeros += pipe.read().count(0)
     assert (run.wait(), zeros) == (0, 150 * 2**20)
     assert 0 < peak < 64 * 1024
+
+
+def test_fold_with_no_room_still_tells_the_outcome(pod):
+    result = pod.run(*pod.hosts, "--output", "fold", "--command", "seq 99999; exit 5", env={"TMPDIR": "/nothing"})
+    assert result.returncode == 1 and "[0-1] exit 5" in result.stderr and "TMPDIR" in result.stderr

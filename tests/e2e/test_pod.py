@@ -159,7 +159,7 @@ def test_signals_and_terminals_reach_the_process(pod):
     sleeper.terminate()
     assert sleeper.wait() == -signal.SIGTERM
 
-    typist = pod.spawn(["ssh", "-t", pod.workers[0].address, "tty; sleep 600"], terminal=True)
+    typist = pod.spawn(["ssh", "-t", pod.workers[0].address, "echo $(tty); sleep 600"], terminal=True)
     typist.stdout.read_until("/dev/pts/")
     typist.write("\x03")
     assert "^C" in typist.finish().stdout

@@ -132,8 +132,9 @@ def test_fail_fast_starts_nowhere_unless_all_connect(pod):
 
 
 def test_fail_fast_stops_all_when_one_fails(pod):
-    run = pod.start(*pod.hosts, "--fail_fast", "--output", "json", "--command", f"sleep 600 & {AWAIT_GO}; kill $!; exit 5")
+    run = pod.start(*pod.hosts, "--fail_fast", "--output", "json", "--command", f"sleep 600 & {AWAIT_GO}; exit 5")
     wait_until(lambda: len(sleepers(pod)) == 2)
     pod.workers[1].write("go", "")
     result = run.finish()
-    assert (result.returncode, statuses(result), sleepers(pod)) == (1, ["stopped", "failed"], [])
+    assert (result.returncode, statuses(result)) == (1, ["stopped", "failed"])
+    wait_until(lambda: sleepers(pod) == [])

@@ -35,7 +35,8 @@ TEST_CASE("a file means what bash says it means, and swallows nothing after it")
                "echo a \\\n b\n", "echo a;", "for i in 1 2; do\n case $i in 1) echo x;; esac\ndone\n",
                "if false; then :\nelse echo n\nfi", "echo a # last", "cat <<OPEN\nnever closed\n", "true &",
                "echo \"it's\" '$x' `echo b`", "x=$(false; echo a); echo $x", "set +e; false; echo on",
-               "exec 9>/dev/null; echo a >&9", "false && echo no\necho yes");
+               "[[ $BASH_SOURCE != \"$0\" ]] || echo main", "exec 9>/dev/null; echo a >&9",
+               "false && echo no\necho yes");
   CAPTURE(text);
   box.write("list", text);
   box.write("script", "#!/bin/bash\n" + text);
@@ -112,6 +113,7 @@ TEST_CASE("--keep_going is accelerate's rule, except inside a recipe") {
   box.write("list", "false\necho a\nfalse");
   box.write("r.toml", "script = 'echo r; false; echo no'");
   const Captured result = run_steps({"--keep_going", "--command_file", "list", "--command", "echo b"});
+  CHECK(run_steps({"--keep_going", "--command", "set -e", "false", "echo on"}).out == "on\n");
   CHECK(result.out == "a\nb\n");
   CHECK(result.status == 0);
   CHECK(run_steps({"--keep_going", "--command_file", "list", "--recipe", "r.toml", "--command", "echo b"})
