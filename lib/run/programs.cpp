@@ -62,6 +62,10 @@ std::string errand_program(std::string_view file, const std::string& calls, cons
                      calls);
 }
 
+std::string list_program() {
+  return sources({"prune.sh"}) + errand_program("list.sh", "list_runs");
+}
+
 Task errand_task(const Settings& settings, const std::string& program) {
   return task_of(settings, Task::Kind::errand, random_hex(24), program);
 }
@@ -96,7 +100,8 @@ Task start_task(const Settings& settings, const Launch& launch) {
        settings.timeout > Duration::zero() ? fmt::format("{:.3f}", to_seconds(settings.timeout)) : ""},
       {"leftovers", ""},
   });
-  program += sources({"record.sh", "stop.sh", "follow.sh", "supervise.sh", "start.sh"}) + "start\n";
+  program +=
+      sources({"record.sh", "stop.sh", "follow.sh", "prune.sh", "supervise.sh", "start.sh"}) + "start\n";
   Task task = task_of(settings, Task::Kind::start, token, program);
   task.timeout = settings.timeout;
   return task;

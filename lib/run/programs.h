@@ -15,6 +15,8 @@ std::string assignments(const Variables& variables);
 /// The program of an errand: `calls` may use the functions of run/worker/`file`.
 std::string errand_program(std::string_view file, const std::string& calls,
                            const std::string& variables = "");
+/// The errand whose answers parse_records reads.
+std::string list_program();
 Task errand_task(const Settings& settings, const std::string& program);
 
 /// All that a worker needs to know to start a script.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/errors.h"
-#include "run/programs.h"
 
 namespace tpu {
 namespace {
@@ -53,10 +52,6 @@ std::string list_of(const std::vector<const RunRecord*>& runs) {
 
 bool RunRecord::live() const {
   return std::ranges::any_of(states, [](const auto& state) { return !state.second.has_value(); });
-}
-
-std::string list_program() {
-  return errand_program("list.sh", "list_runs");
 }
 
 std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {

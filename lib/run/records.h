@@ -26,9 +26,6 @@ struct RunRecord {
   bool live() const;
 };
 
-/// The errand whose answers parse_records reads.
-std::string list_program();
-
 /// Oldest first.
 std::vector<RunRecord> parse_records(const std::vector<Result>& answers);
 

@@ -150,3 +150,11 @@ def test_skipped_runs_do_not_pile_up(pod):
         run(pod, "--once", "--command", "true")
     wait_until(lambda: not pod.workers[0].processes())
     assert len(listed(pod)) <= 20
+
+
+def test_a_quick_run_that_is_over_the_limit_by_itself_goes_with_the_next(pod):
+    grow = "seq 9999; fallocate -n -l 1100M /var/tmp/tpu-config-$UID/quick/$TPU_CONFIG_RUN.0/out"
+    for command in (grow, "true"):
+        assert pod.run(*pod.hosts, "--command", command).returncode == 0
+        wait_until(lambda: pod.workers[0].processes() == [])
+        assert len(list(pod.workers[0].var_tmp.glob("*/quick/*/state"))) == 1

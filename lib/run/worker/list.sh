@@ -5,6 +5,8 @@ list_runs() {
   local base state folder
   for base in "${bases[@]}"; do
     is_ours "$base" || continue
+    # By count alone: the log that is over the size may be the one that attach has come for.
+    for folder in "$base"/{quick,kept}; do prune "$folder" $((1 << 50)); done
     for state in "$base"/{quick,kept}/*/state; do
       [[ -s $state ]] || continue
       folder=${state%/state}

@@ -63,7 +63,7 @@ has_supervisor() { load && [[ ${record[.supervisor]} ]]; }
 conclude() {
   note at "$2"
   note end "$1 0 0"
-  prune </dev/null >/dev/null 2>&1 &
+  prune_if_due </dev/null >/dev/null 2>&1 &
   decline "$@"
 }
 

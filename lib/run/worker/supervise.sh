@@ -39,31 +39,6 @@ await_sweep() {
   done
 }
 
-# Keeps the 20 latest runs of this run's pool, and at most 1 GiB of them. A live run always stays.
-# It runs after every command, so it reads little and asks about liveness only where that decides.
-prune() {
-  local -Ai kib
-  local name names=() doomed=() count=0 total=0
-  cd "${dir%/*}" || return
-  # Pairs of a size and a path, newest first. Our own names have no spaces.
-  # shellcheck disable=SC2046
-  set -- $(exec ls -1tsk -- */{state,out,err})
-  while (($# > 1)); do
-    kib[${2%/*}]+=$1
-    [[ $2 != */state ]] || names+=("${2%/*}")
-    shift 2
-  done
-  for name in "${names[@]}"; do
-    # A live job's large log must not push out the finished ones.
-    if ((count >= 20 || kib[$name] > 1024 || total > 1047552)) && [[ $name != "${dir##*/}" ]]; then
-      is_supervised "$name/state" && continue
-      ((count < 20 && total + kib[$name] <= 1048576)) || { doomed+=("$name") && continue; }
-    fi
-    ((count += 1, total += kib[$name]))
-  done
-  ((${#doomed[@]} == 0)) || rm -rf -- "${doomed[@]}"
-}
-
 # Descriptors 3 and 4 lead to the client, if there is one.
 supervise() {
   local began=${EPOCHREALTIME//[.,]/} status how loggers=()
@@ -90,7 +65,7 @@ supervise() {
   [[ -z $fail_fast || $how || $status == 0 ]] ||
     sweep_as_root_if_possible "${record[.script]}" "${record[.supervisor]}" "$run" "$rank" "$grace_ms" TERM
   exec 3>&- 4>&- 5>&-
-  prune
+  prune_if_due
   # Followers take our exit to mean that the logs are whole.
   wait "${loggers[@]}"
 }
