@@ -56,7 +56,7 @@ int shell(Context& context, Problems& problems) {
     if (fleet.chosen().size() > 1)
       throw BadInput("shell opens one worker; give --worker one number, and --node too");
     const Route& route = *fleet.chosen().front();
-    const PodResult connected = fleet.ask({&route}, errand_task(settings, errand_program("facts.sh", ":")));
+    const PodResult connected = fleet.ask({&route}, errand_task(settings, ping_program()));
     if (!connected.all_ok()) return fleet.conclude(connected);
 
     const fs::path socket = fleet.masters().socket_in_use(route);

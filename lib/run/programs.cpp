@@ -66,6 +66,10 @@ std::string list_program() {
   return sources({"prune.sh"}) + errand_program("list.sh", "list_runs");
 }
 
+std::string ping_program() {
+  return sources({"record.sh"}) + "answer true\n";
+}
+
 Task errand_task(const Settings& settings, const std::string& program) {
   return task_of(settings, Task::Kind::errand, random_hex(24), program);
 }

@@ -17,6 +17,8 @@ std::string errand_program(std::string_view file, const std::string& calls,
                            const std::string& variables = "");
 /// The errand whose answers parse_records reads.
 std::string list_program();
+/// An errand that only shows that the worker answers.
+std::string ping_program();
 Task errand_task(const Settings& settings, const std::string& program);
 
 /// All that a worker needs to know to start a script.

@@ -155,21 +155,25 @@ def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod)
     assert (result.returncode, result.stdout, starts(pod)) == (0, "[0] ran\n", [1])
 
 
-@pytest.mark.parametrize("then", ["true", "rm -rf /var/tmp/*"])
-def test_a_start_that_the_client_never_hears_of_is_not_repeated(make_pod, then):
+@pytest.mark.parametrize(
+    "script, flags, status",
+    [(COUNT, [], 0), (f"rm -rf /var/tmp/*; {COUNT}", [], 3), (f"{COUNT}; sleep 600", ["--detach"], 0)],
+)
+def test_a_start_that_the_client_never_hears_of_is_not_repeated(make_pod, script, flags, status):
     pod = make_pod(workers=1)
     worker = pod.workers[0]
     # The driver asks for sudo just before it says that the script has begun.
-    worker.write("slow/sudo", f'#!/bin/bash\n[ $2 != true ] || {{ touch ~/asked; {AWAIT_GO}; exit; }}\nshift; exec "$@"\n', 0o755)
+    sudo = f'#!/bin/bash\n[ $2 != true ] || {{ touch ~/asked; {AWAIT_GO}; exit; }}\nshift; exec "$@"\n'
+    worker.write("slow/sudo", sudo, mode=0o755)
     worker.write(".bashrc", "PATH=~/slow:$PATH")
-    run = pod.start(*pod.hosts, "--sudo", "--command", f"{then}; {COUNT}")
+    run = pod.start(*pod.hosts, "--sudo", *flags, "--command", script)
     wait_until((worker.home / "asked").exists)
     run.send_signal(signal.SIGSTOP)
     worker.drop_connections()
     go(pod)
-    wait_until(lambda: starts(pod) == [1] and worker.processes() == [])
+    wait_until(lambda: starts(pod) == [1])
     run.send_signal(signal.SIGCONT)
-    assert (run.finish().returncode, starts(pod)) == (0 if then == "true" else 3, [1])
+    assert (run.finish().returncode, starts(pod)) == (status, [1])
 
 
 def test_a_go_that_never_arrives_is_made_up_for(make_pod):

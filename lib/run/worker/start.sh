@@ -124,6 +124,7 @@ start() {
   if [[ ${record[.taker]} || -z $may_start ]] || ! take_run; then
     load
     [[ -z ${record[.taker]} ]] || await has_supervisor
+    [[ $detach && -z $stop ]] && is_live && decline detached
     follow
     exit
   fi
