@@ -15,8 +15,6 @@ struct Host {
   std::string user;
   std::string name;
   std::string port;
-
-  auto operator<=>(const Host&) const = default;
 };
 
 Host parse_host(const std::string& text) {
@@ -41,12 +39,13 @@ Host parse_host(const std::string& text) {
 
 std::vector<Host> read_hosts(const Settings& settings, Problems& problems) {
   std::vector<Host> hosts;
-  std::set<Host> seen;
+  std::set<Strings> seen;
   const auto add = [&](const std::string& list, const std::string& origin) {
     for (const std::string& text : words(list, ", \t")) {
       problems.attempt(origin, [&] {
-        hosts.push_back(parse_host(text));
-        if (!seen.insert(hosts.back()).second) throw BadInput(text + " is listed twice, and would run twice");
+        const Host& host = hosts.emplace_back(parse_host(text));
+        if (!seen.insert({host.user, host.name, host.port}).second)
+          throw BadInput(text + " is listed twice, and would run twice");
       });
     }
   };
