@@ -7,13 +7,11 @@
 #include <csignal>
 #include <utility>  // Boost 1.74 uses std::exchange without it.
 #if BOOST_VERSION >= 108600
-#include <boost/process/v1/args.hpp>
 #include <boost/process/v1/child.hpp>
 #include <boost/process/v1/exe.hpp>
 #include <boost/process/v1/extend.hpp>
 namespace bp = boost::process::v1;
 #else
-#include <boost/process/args.hpp>
 #include <boost/process/child.hpp>
 #include <boost/process/exe.hpp>
 #include <boost/process/extend.hpp>
@@ -29,7 +27,14 @@ namespace {
 
 std::string own_name;
 
-/// Gives the child its descriptors, environment, session and a clean signal state.
+std::vector<char*> pointers_to(Strings& strings) {
+  std::vector<char*> pointers;
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Gives the child its arguments, descriptors, environment, session and a clean signal state.
 class Setup : public bp::extend::handler {
  public:
   explicit Setup(const Command& command) : command_(command), null_(open_file("/dev/null", O_RDWR)) {
@@ -38,17 +43,17 @@ class Setup : public bp::extend::handler {
     for (char** entry = environ; *entry != nullptr; ++entry) {
       if (!command.env.contains(cut(*entry, '=').first)) variables_.emplace_back(*entry);
     }
-    for (std::string& variable : variables_) pointers_.push_back(variable.data());
-    pointers_.push_back(nullptr);
+    envp_ = pointers_to(variables_);
   }
 
   template <typename Executor>
   void on_setup(Executor& executor) {
-    executor.env = pointers_.data();
+    executor.env = envp_.data();
   }
 
   template <typename Executor>
-  void on_exec_setup(Executor& /*executor*/) const {
+  void on_exec_setup(Executor& executor) const {
+    executor.cmd_line = argv_.data();  // Not bp::args, which takes front() of an empty argument.
     if (!command_.foreground) setsid();
     for (int fd = 0; fd < 3; ++fd) dup2(command_.stdio[fd] >= 0 ? command_.stdio[fd] : null_.get(), fd);
     for (const int number : {SIGPIPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
@@ -61,7 +66,9 @@ class Setup : public bp::extend::handler {
   const Command& command_;
   Descriptor null_;
   Strings variables_;
-  std::vector<char*> pointers_;
+  std::vector<char*> envp_;
+  Strings words_ = command_.argv;
+  std::vector<char*> argv_ = pointers_to(words_);
 };
 
 }  // namespace
@@ -88,8 +95,7 @@ Child::Child(Loop& loop, const Command& command, std::function<void(int)> on_exi
   if (!program) throw std::runtime_error(command.argv.front() + " is not on PATH; install it");
   Setup setup(command);
   std::error_code error;
-  bp::child child(bp::exe = program->string(),
-                  bp::args = Strings(command.argv.begin() + 1, command.argv.end()), setup, error);
+  bp::child child(bp::exe = program->string(), setup, error);
   if (error) throw std::system_error(error, "cannot start " + program->string());
   child.detach();
   target_ = command.foreground ? child.id() : -child.id();

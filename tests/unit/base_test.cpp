@@ -18,6 +18,11 @@ TEST_CASE("any text survives quoting through real bash") {
   }
 }
 
+TEST_CASE("a child gets its arguments as they are, empty ones too") {
+  Loop loop;
+  CHECK(capture(loop, {{"printf", "<%s>", "", "\"a b\""}}).out == "<><\"a b\">");
+}
+
 TEST_CASE("split_quoted undoes quoting") {
   std::mt19937 random(2);
   for (int i = 0; i < 500; ++i) {
