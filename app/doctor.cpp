@@ -1,13 +1,12 @@
 #include <fmt/format.h>
 
 #include "base/grouping.h"
-#include "base/shell.h"
 #include "exit_status.h"
 #include "fleet.h"
 #include "gcloud/describe.h"
 #include "report/worker_facts.h"
 #include "run/programs.h"
-#include "ssh/diagnosis.h"
+#include "ssh/locked_key.h"
 #include "target.h"
 #include "verbs.h"
 
@@ -45,16 +44,7 @@ class Checkup {
   }
 
   void check_workers(Fleet& fleet) {
-    const Route& first = *fleet.chosen().front();
-    if (first.problem.empty()) {
-      check("key and agent", [&] {
-        const auto key = find_locked_key(first);
-        if (key)
-          throw std::runtime_error("the key has a passphrase and is not in the agent; run: ssh-add " +
-                                   quote(*key));
-        return "no passphrase stands in the way";
-      });
-    }
+    if (const Route& first = *fleet.chosen().front(); first.problem.empty()) check_key(first);
     const PodResult result =
         fleet.ask(fleet.chosen(), errand_task(settings_, errand_program("facts.sh", "print_facts")));
     Grouping<std::pair<std::string, std::string>> troubles;
@@ -80,6 +70,21 @@ class Checkup {
   }
 
  private:
+  void check_key(const Route& route) {
+    bool answered = false;
+    bool late = false;
+    const LockedKeySearch search(context_.loop, route, [&](const std::optional<Trouble>& locked) {
+      answered = true;
+      if (locked) return fail("key and agent", *locked, kNotReached);
+      print(Colour::green, "ok     ", "key and agent", "no passphrase stands in the way");
+    });
+    const Loop::Pending deadline = context_.loop.after(std::chrono::seconds(10), [&] { late = true; });
+    context_.loop.run_until([&] { return answered || late; });
+    if (answered) return;
+    fail("key and agent", {"ssh or its agent does not answer", "restart the agent, or unset SSH_AUTH_SOCK"},
+         kNotReached);
+  }
+
   std::string project() {
     if (!settings_.project.empty()) return settings_.project;
     const Captured answer =

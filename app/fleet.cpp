@@ -83,7 +83,13 @@ int Fleet::conclude(const PodResult& result, const SummaryContext& summary) {
       context_.writer.failure() == EPIPE && result.any(Status::stopped) && !result.interrupted;
   if (cut_short && std::ranges::all_of(result.workers, &Result::confirmed)) return kReaderLeft;
 
-  const auto loss = find_loss(result);
+  std::optional<std::string> loss;
+  bool interrupted = false;
+  try {
+    loss = find_loss(result);
+  } catch (const Interrupted&) {
+    interrupted = true;  // The workers' outcomes are still owed.
+  }
   for (const std::string& line : remarks(result, summary))
     console.say(console.paint(kErr, Colour::yellow, line));
   last_words_.resize(result.workers.size());
@@ -94,7 +100,7 @@ int Fleet::conclude(const PodResult& result, const SummaryContext& summary) {
   for (const std::string& line : lines) console.say(line);
   if (loss) console.say("tpu-config: " + *loss);
   if (!output_failure_.empty()) console.say("tpu-config: " + output_failure_);
-  const int status = exit_status(result, loss.has_value());
+  const int status = interrupted ? kInterrupted : exit_status(result, loss.has_value());
   return status == kSuccess && !output_failure_.empty() ? kNotReached : status;
 }
 

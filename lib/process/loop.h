@@ -8,6 +8,7 @@
 namespace tpu {
 
 /// The one event loop. Every callback of streams, children and timers runs inside run_until.
+/// A callback must not wait on a second Loop: that one would get Ctrl-C too, and throw past the run.
 class Loop {
  public:
   /// Something that is to happen; dropping it cancels that.

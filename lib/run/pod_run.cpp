@@ -65,12 +65,20 @@ class PodRun {
   PodResult run() {
     const Loop::Pending interrupts = loop_.on_interrupt([this] { interrupt(); });
     schedule_tick();
-    // Decisions about the pod are made between events, never inside a worker's own.
-    loop_.run_until([this] {
-      while (std::exchange(changed_, false)) advance();
-      apply_backpressure();
-      return finished_ == workers_.size() || result_.abandoned;
-    });
+    try {
+      // Decisions about the pod are made between events, never inside a worker's own.
+      loop_.run_until([this] {
+        while (std::exchange(changed_, false)) advance();
+        apply_backpressure();
+        return finished_ == workers_.size() || result_.abandoned;
+      });
+    } catch (const std::runtime_error& error) {
+      // Once a script may have started, a bare error would hide what became of it.
+      if (std::ranges::none_of(workers_, &Worker::told_to_start)) throw;
+      for (Worker& worker : workers_) {
+        if (worker.stage() != Stage::done) worker.give_up({std::string("on this computer, ") + error.what()});
+      }
+    }
     for (Worker& worker : workers_) {
       worker.abandon();
       result_.workers.push_back(worker.result());

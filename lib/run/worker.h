@@ -39,11 +39,14 @@ class Worker : private Link::Listener {
   void stop(Status why);
   /// Leaves the worker to itself.
   void abandon();
+  /// Stops trying, and ends with what is known so far.
+  void give_up(const Trouble& trouble);
   void set_paused(bool paused);
   /// To be called many times a second.
   void tick();
 
   Stage stage() const { return stage_; }
+  bool told_to_start() const { return started_on_.has_value(); }
   bool released() const { return released_; }
   bool stopping() const { return stop_.has_value() && stage_ != Stage::done; }
   /// Final once the stage is done. Before that it has the latest trouble and the transfers' progress.
@@ -66,7 +69,6 @@ class Worker : private Link::Listener {
   void fail_before_start(const std::string& cause);
   void beat();
   void drop(const Trouble& trouble);
-  void give_up(const Trouble& trouble);
   void finish(Result result);
   bool may_be_running() const { return started_on_.has_value() || task_.kind == Task::Kind::follow; }
   bool collects_output() const { return stage_ == Stage::preparing || task_.kind == Task::Kind::errand; }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/shell.h"
-#include "process/capture.h"
 
 namespace tpu {
 namespace {
@@ -72,30 +71,6 @@ Trouble diagnose(std::string_view messages, const Route& route, bool through_gcl
 
 bool is_login_refusal(const Trouble& trouble) {
   return trouble.cause == kRefusal;
-}
-
-std::optional<std::string> find_locked_key(const Route& route) {
-  if (!find_program("ssh-add") || !find_program("ssh-keygen")) return std::nullopt;
-  Loop loop;
-  Strings show_config = {"ssh", "-G"};
-  append(show_config, route.options);
-  append(show_config, {"--", route.destination});
-  const std::string config = capture(loop, {show_config}).out;
-  const Captured agent = capture(loop, {{"ssh-add", "-l"}});
-  if (agent.status == 0 && contains(config, "identitiesonly no")) return std::nullopt;
-
-  std::optional<std::string> locked;
-  for (const std::string& line : split(config, '\n')) {
-    auto [key, path] = cut(line, ' ');
-    if (path.starts_with("~/")) path = (home_folder() / path.substr(2)).string();
-    if (key != "identityfile" || !is_present(path)) continue;
-    if (!contains(capture(loop, {{"ssh-keygen", "-y", "-P", "", "-f", path}}).err, "passphrase"))
-      return std::nullopt;
-    const Strings fingerprint = words(capture(loop, {{"ssh-keygen", "-l", "-f", path}}).out);
-    if (fingerprint.size() > 1 && contains(agent.out, fingerprint[1])) return std::nullopt;
-    if (!locked) locked = path;
-  }
-  return locked;
 }
 
 }  // namespace tpu

@@ -11,8 +11,4 @@ Trouble diagnose(std::string_view messages, const Route& route, bool through_gcl
 /// Whether the worker answered and turned our key down.
 bool is_login_refusal(const Trouble& trouble);
 
-/// The key that would be used but has a passphrase and is not in the agent, if no other key could
-/// serve. Asks ssh, ssh-keygen and ssh-add, and blocks for those few milliseconds.
-std::optional<std::string> find_locked_key(const Route& route);
-
 }  // namespace tpu

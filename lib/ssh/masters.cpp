@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "base/shell.h"
 #include "ssh/diagnosis.h"
+#include "ssh/locked_key.h"
 #include "ssh/mux.h"
 #include "ssh/runtime_folder.h"
 
@@ -33,6 +33,7 @@ struct Masters::Opening {
   Loop::Pending turn;
   Loop::Pending deadline;
   std::optional<Child> ssh;
+  std::optional<LockedKeySearch> key_search;
 };
 
 Masters::Masters(Loop& loop, const Pod& pod, Duration persist)
@@ -87,29 +88,32 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
   return argv;
 }
 
-Trouble Masters::explain(const std::string& messages, const Route& route) {
-  Trouble trouble = diagnose(messages, route, !pod_.nodes.empty());
-  if (!is_login_refusal(trouble)) return trouble;
+void Masters::explain_refusal(Opening& opening, const Route& route, const Trouble& refusal,
+                              const Done& done) {
   // All workers of a TPU take the same key; each of --hosts may have its own.
-  const Strings login = pod_.nodes.empty() ? Strings{route.socket} : Strings();
-  if (!locked_keys_.contains(login)) locked_keys_[login] = find_locked_key(route);
-  if (const auto& key = locked_keys_[login]) {
-    return {"the key has a passphrase and is not in the ssh agent", "run: ssh-add " + quote(*key), true};
-  }
-  return trouble;
+  const std::string login = pod_.nodes.empty() ? route.socket : "";
+  if (const auto known = locked_keys_.find(login); known != locked_keys_.end())
+    return done(known->second.value_or(refusal));
+  opening.key_search.emplace(loop_, route,
+                             [this, login, refusal, done](const std::optional<Trouble>& locked) {
+                               locked_keys_[login] = locked;
+                               done(locked.value_or(refusal));
+                             });
 }
 
-Loop::Pending Masters::open(const Route& route, int lane, Duration limit,
-                            std::function<void(std::optional<Trouble>)> done) {
+Loop::Pending Masters::open(const Route& route, int lane, Duration limit, Done done) {
   if (pod_.remembered && confirmed_.empty() && lane == 0) throw StaleRoutes();
   const fs::path path = socket(route, lane);
   const fs::path log = scratch_folder() / fmt::format("{}.log", route.id.rank);
   if (persist_ == Duration::zero()) private_sockets_.insert(path);
 
   auto opening = std::make_shared<Opening>();
-  const auto conclude = [this, &route, path, log, done = std::move(done)](std::string_view last_word) {
+  const auto conclude = [this, self = opening.get(), &route, path, log, done = std::move(done)](bool late) {
     if (is_listening(path)) return done(std::nullopt);
-    done(explain(read_or_empty(log).append(last_word), route));
+    const Trouble trouble =
+        diagnose(read_or_empty(log) + (late ? "timed out" : ""), route, !pod_.nodes.empty());
+    if (late || !is_login_refusal(trouble)) return done(trouble);
+    explain_refusal(*self, route, trouble, done);
   };
   opening->turn = handshakes_.join([this, self = opening.get(), &route, path, log, limit, conclude] {
     // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
@@ -117,8 +121,8 @@ Loop::Pending Masters::open(const Route& route, int lane, Duration limit,
     const Command command{.argv = master_argv(route, path, log, limit),
                           .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}},  // For an IAP tunnel.
                           .stdio = {-1, -1, messages.get()}};
-    self->ssh.emplace(loop_, command, [conclude](int /*status*/) { conclude(""); });
-    self->deadline = loop_.after(limit + 1s, [conclude] { conclude("timed out"); });
+    self->ssh.emplace(loop_, command, [conclude](int /*status*/) { conclude(/*late=*/false); });
+    self->deadline = loop_.after(limit + 1s, [conclude] { conclude(/*late=*/true); });
   });
   return opening;
 }

@@ -16,6 +16,9 @@ struct StaleRoutes {};
 /// The ControlMasters of one pod. A worker's first is lane 0; more are opened when its sessions run out.
 class Masters {
  public:
+  /// Gets what went wrong, if anything.
+  using Done = std::function<void(const std::optional<Trouble>&)>;
+
   /// With `persist` zero the masters are private, and end with this object.
   Masters(Loop& loop, const Pod& pod, Duration persist);
   ~Masters();
@@ -25,9 +28,8 @@ class Masters {
 
   fs::path socket(const Route& route, int lane) const;
 
-  /// Starts a master when its turn comes, and calls `done` with what went wrong, if anything.
-  [[nodiscard]] Loop::Pending open(const Route& route, int lane, Duration limit,
-                                   std::function<void(std::optional<Trouble>)> done);
+  /// Starts a master when its turn comes.
+  [[nodiscard]] Loop::Pending open(const Route& route, int lane, Duration limit, Done done);
 
   /// Notes that the worker has answered, which fixes its host key and vouches for the pod.
   void confirm(const Route& route, int lane) { confirmed_[route.id.rank] = lane; }
@@ -42,7 +44,8 @@ class Masters {
  private:
   struct Opening;
   Strings master_argv(const Route& route, const fs::path& socket, const fs::path& log, Duration limit) const;
-  Trouble explain(const std::string& messages, const Route& route);
+  /// A locked key, unlike other causes of a refusal, is not worth waiting for.
+  void explain_refusal(Opening& opening, const Route& route, const Trouble& refusal, const Done& done);
 
   Loop& loop_;
   const Pod& pod_;
@@ -51,7 +54,7 @@ class Masters {
   std::map<int, int> confirmed_;  ///< The lane, by rank.
   std::map<int, Trouble> given_up_;
   std::set<fs::path> private_sockets_;
-  std::map<Strings, std::optional<std::string>> locked_keys_;
+  std::map<std::string, std::optional<Trouble>> locked_keys_;
 };
 
 }  // namespace tpu

@@ -1,5 +1,6 @@
 """Masters, retries and reconnecting: at most one start, and no byte lost or doubled."""
 
+import shutil
 import signal
 
 import pytest
@@ -57,10 +58,31 @@ def test_a_locked_key_gets_the_ssh_add_line_at_once_and_works_from_the_agent(pod
     result = pod.start(*pod.hosts, "--connect_timeout", "1h", "--command", "true", terminal=True).finish()
     assert result.returncode == 3 and result.stdout.count("ssh-add ") == 1 and "Enter passphrase" not in result.stdout
     remedy = result.stdout.split("run: ")[1].splitlines()[0]
-    (pod.bin / "ask").write_text("#!/bin/sh\necho secret\n")
-    (pod.bin / "ask").chmod(0o755)
+    pod.install("ask", "echo secret")
     with_agent = f"SSH_ASKPASS=ask SSH_ASKPASS_REQUIRE=force {remedy} && tpu-config {' '.join(pod.hosts)} --command true"
     assert pod.spawn(["ssh-agent", "sh", "-c", with_agent]).wait() == 0
+
+
+def test_an_agent_that_hangs_holds_up_nothing(pod):
+    pod.install("ssh-add", "exec sleep 600")
+    pod.workers[1].refuse_logins()
+    result = pod.run(*pod.hosts, "--connect_timeout", "1", "--output", "json", "--command", "true")
+    assert (result.returncode, statuses(result)) == (3, ["ok", "unreachable"])
+    assert "[1] unreachable: the login was refused" in result.stderr
+
+
+def test_an_error_on_the_client_in_mid_run_still_reports_each_worker(pod):
+    script = f"[ $TPU_CONFIG_RANK = 0 ] || {AWAIT_GO}; {COUNT}"
+    run = pod.start(*pod.hosts, "--output", "json", "--command", script)
+    run.stdout.read_until('"result"')
+    wait_until(lambda: any(line.startswith("sleep") for line in pod.workers[1].processes()))
+    shutil.rmtree(pod.runtime_dir / "tpu-config")  # As a logout does.
+    pod.kill_masters()
+    result = run.finish()
+    assert (result.returncode, statuses(result)) == (3, ["ok", "lost"])
+    assert "No such file or directory; it may still be running" in result.stderr
+    go(pod)
+    assert (pod.run("attach", *pod.hosts).returncode, starts(pod)) == (0, [1, 1])
 
 
 def test_a_changed_host_key_is_refused_and_the_remedy_works(make_pod):

@@ -272,9 +272,8 @@ def test_a_mistaken_replace_stops_nothing(solo, flags):
 def held_launch(pod, gate):
     """Waits for the file `gate` in its upload, which comes after the client's look for a namesake."""
     (pod.cwd / "code").touch()
-    if not (rsync := pod.bin / "rsync").exists():
-        rsync.write_text('#!/bin/sh\ntouch held.$$\nuntil [ -e "$GATE" ]; do sleep 0.01; done\n')
-        rsync.chmod(0o755)
+    if not (pod.bin / "rsync").exists():
+        pod.install("rsync", 'touch held.$$\nuntil [ -e "$GATE" ]; do sleep 0.01; done')
     held = set(pod.cwd.glob("held.*"))
     launch = pod.start(*pod.hosts, "--name=train", "--detach", "--upload=code", "--command", JOB, env={"GATE": gate})
     wait_until(lambda: set(pod.cwd.glob("held.*")) - held)

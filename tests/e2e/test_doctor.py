@@ -91,6 +91,11 @@ def test_a_key_with_a_passphrase_needs_the_agent(solo):
     assert with_agent.returncode == 0, with_agent.stdout + with_agent.stderr
 
 
+def test_an_agent_that_hangs_is_named(solo):
+    solo.install("ssh-add", "exec sleep 600")
+    assert "agent does not answer" in problems(solo, solo.hosts, 3)
+
+
 def test_each_bad_connection_has_its_own_cause_and_the_rest_are_examined(make_pod):
     pod = make_pod(4)
     pod.workers[1].power_off()

@@ -35,8 +35,7 @@ def files_holding(secret, *folders):
 def record_arguments(pod, *programs):
     """Catches the argv of children too short-lived for a process listing."""
     for program in filter(shutil.which, programs):
-        (pod.bin / program).write_text(f'#!/bin/sh\necho {program} "$@" >>~/argv\nexec {shutil.which(program)} "$@"\n')
-        (pod.bin / program).chmod(0o755)
+        pod.install(program, f'echo {program} "$@" >>~/argv\nexec {shutil.which(program)} "$@"')
 
 
 def assert_written_nowhere(pod, secret):

@@ -125,6 +125,17 @@ def test_preemption_in_mid_run_wins_over_a_failure(pod):
     assert result.returncode == 4 and "[1] lost" in result.stderr and "PREEMPTED" in result.stderr
 
 
+def test_ctrl_c_while_gcloud_is_asked_about_a_loss_keeps_the_summary(pod):
+    script = f"echo ready; [ $TPU_CONFIG_RANK = 1 ]; {AWAIT_GO}"
+    run = start_until_ready(pod, *pod.tpu, "--connect_timeout", "1", "--command", script)
+    pod.install("gcloud", "touch asked; exec sleep 600")
+    pod.workers[1].power_off()
+    wait_until((pod.cwd / "asked").exists)
+    run.terminate()
+    result = run.finish()
+    assert result.returncode == 130 and "[0] exit 1" in result.stderr and "[1] lost" in result.stderr
+
+
 def test_a_stranger_at_the_old_address_is_sent_nothing(make_pod):
     pod = make_pod(workers=1)
     run = start_until_ready(pod, *pod.tpu, "--command", f"echo ready; {AWAIT_GO}")
@@ -147,8 +158,7 @@ def test_the_default_zone_internal_addresses_and_a_new_key(pod):
 def test_iap_routes_keep_their_proxy_command(make_pod):
     # There is no IAP to reach, so ssh is stopped short of starting the tunnel.
     pod = make_pod(workers=1)
-    (pod.bin / "ssh").write_text('#!/bin/sh\necho "$@" >>ssh-calls; echo no tunnel >&2; exit 255\n')
-    (pod.bin / "ssh").chmod(0o755)
+    pod.install("ssh", 'echo "$@" >>ssh-calls; echo no tunnel >&2; exit 255')
     result = pod.run(*pod.tpu, "--tunnel_through_iap", "--connect_timeout", "0", "--command", "true")
     assert result.returncode == 3 and "no tunnel" in result.stderr
     assert "start-iap-tunnel 'test-tpu-w-0'" in (pod.cwd / "ssh-calls").read_text()

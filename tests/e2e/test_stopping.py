@@ -99,6 +99,17 @@ def test_an_end_that_cannot_be_confirmed_is_said(pod):
     assert "[0] stopped\n" in stderr and "its end could not be confirmed" in stderr and "tpu-config stop 2" in stderr
 
 
+def test_a_signal_while_a_refused_login_is_examined_still_stops_the_scripts(pod):
+    pod.install("ssh-add", "touch asked; exec sleep 600")
+    pod.workers[1].refuse_logins()
+    run = pod.start(*pod.hosts, "--output", "json", "--command", "sleep 600")
+    wait_until(lambda: (pod.cwd / "asked").exists() and sleepers(pod))
+    run.terminate()
+    result = run.finish()
+    assert (result.returncode, statuses(result), sleepers(pod)) == (130, ["stopped"] * 2, [])
+    wait_until(lambda: all("[mux]" in line for line in pod.client_processes()))
+
+
 def test_timeout_ends_only_the_slow(pod):
     script = "[ $TPU_CONFIG_RANK = 0 ] || { trap '' TERM; sleep 600; }"
     result = pod.run(*pod.hosts, "--timeout", "2", "--grace", "0.2", "--output", "json", "--command", script)

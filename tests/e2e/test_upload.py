@@ -53,9 +53,7 @@ def git(pod, script):
 
 def start_slow_upload(pod, *flags, terminal=False):
     """Returns with weights.bin partly sent. Only the first rsync is slow."""
-    write(pod.bin, {"rsync": f'#!/bin/sh\nmkdir ~/slowed 2>/dev/null && set -- --bwlimit=100 "$@"\n'
-                             f'exec {shutil.which("rsync")} "$@"\n'})
-    (pod.bin / "rsync").chmod(0o755)
+    pod.install("rsync", f'mkdir ~/slowed 2>/dev/null && set -- --bwlimit=100 "$@"\nexec {shutil.which("rsync")} "$@"')
     (pod.cwd / "weights.bin").write_bytes(os.urandom(8 << 20))
     run = pod.start(*pod.hosts, "--upload", "weights.bin", "--command", "echo >>ran", *flags, terminal=terminal)
     wait_until(lambda: list(pod.workers[0].home.glob(".weights.bin.*")))

@@ -110,6 +110,11 @@ class Pod:
         self._started.append(process)
         return process
 
+    def install(self, name: str, script: str) -> None:
+        """Puts an sh script first on the client's PATH."""
+        (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.bin / name).chmod(0o755)
+
     def client_processes(self) -> list[str]:
         """The command lines of what the test started on the client and is still there."""
         return [line for line in self._client("processes") if line != " ".join(_KEEPER)]
