@@ -110,13 +110,7 @@ class Checkup {
   int status_ = kSuccess;
 };
 
-}  // namespace
-
-int doctor(Context& context, Problems& problems) {
-  if (context.settings.debug) return with_fleet_for("doctor", context, problems, {});
-  const auto hosts = check_target(context.settings, problems);
-  problems.throw_if_any();
-  context.console.say(announcement(context.settings));
+int examine(Context& context, const std::optional<Pod>& hosts) {
   Checkup checkup(context);
   const bool has_ssh = checkup.check("ssh", [] {
     if (const auto ssh = find_program("ssh")) return ssh->string();
@@ -128,6 +122,13 @@ int doctor(Context& context, Problems& problems) {
     checkup.check_workers(fleet);
     return checkup.status();
   });
+}
+
+}  // namespace
+
+int doctor(Context& context, Problems& problems) {
+  return with_target_for("doctor", context, problems,
+                         [&](const std::optional<Pod>& hosts) { return examine(context, hosts); });
 }
 
 }  // namespace tpu

@@ -44,9 +44,9 @@ const Strings& Fleet::peers() {
   return pod_.peers;
 }
 
-PodResult Fleet::ask(const Routes& routes, const Task& task, const RunRules& rules) {
+PodResult Fleet::ask(const Routes& routes, const Task& task) {
   Report report(context_.console, ids_of(routes), {.verbose = context_.settings.verbose});
-  RunRules paced = rules;
+  RunRules paced;
   if (task.kind == Task::Kind::errand) paced.parallel = context_.settings.parallel;
   PodResult result = run_on_pod(context_.loop, masters_, routes, task, paced, report);
   if (result.interrupted) throw Interrupted();
@@ -129,8 +129,8 @@ int with_fleet(Context& context, const std::optional<Pod>& hosts, const std::fun
   }
 }
 
-int with_fleet_for(std::string_view verb, Context& context, Problems& problems,
-                   const std::function<int(Fleet&)>& action) {
+int with_target_for(std::string_view verb, Context& context, Problems& problems,
+                    const std::function<int(const std::optional<Pod>&)>& action) {
   const auto hosts = check_target(context.settings, problems);
   problems.throw_if_any();
   if (context.settings.debug) {
@@ -139,8 +139,15 @@ int with_fleet_for(std::string_view verb, Context& context, Problems& problems,
     return kSuccess;
   }
   context.console.say(announcement(context.settings));
-  await_target(context);
-  return with_fleet(context, hosts, action);
+  return action(hosts);
+}
+
+int with_fleet_for(std::string_view verb, Context& context, Problems& problems,
+                   const std::function<int(Fleet&)>& action) {
+  return with_target_for(verb, context, problems, [&](const std::optional<Pod>& hosts) {
+    await_target(context);
+    return with_fleet(context, hosts, action);
+  });
 }
 
 }  // namespace tpu

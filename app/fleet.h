@@ -22,7 +22,7 @@ class Fleet {
   const Strings& peers();
 
   /// Runs a task whose output is not shown. Ctrl-C throws Interrupted.
-  PodResult ask(const Routes& routes, const Task& task, const RunRules& rules = {});
+  PodResult ask(const Routes& routes, const Task& task);
 
   /// Runs a task with its output shown as the settings say.
   PodResult show(const Routes& routes, const Task& task, RunRules rules);
@@ -49,7 +49,11 @@ std::vector<Result> successes(const PodResult& result);
 int with_fleet(Context& context, const std::optional<Pod>& hosts, const std::function<int(Fleet&)>& action,
                const std::optional<std::string>& plain_command = std::nullopt);
 
-/// The same for a verb, which has nothing else to check first and may be asked for --debug.
+/// How a verb begins: checks and announces the target, and under --debug stops there.
+int with_target_for(std::string_view verb, Context& context, Problems& problems,
+                    const std::function<int(const std::optional<Pod>& hosts)>& action);
+
+/// Both of these, with --wait between them.
 int with_fleet_for(std::string_view verb, Context& context, Problems& problems,
                    const std::function<int(Fleet&)>& action);
 

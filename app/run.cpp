@@ -32,8 +32,7 @@ int leave_to_gcloud(Context& context, const Job& job) {
 std::string title_of(const Composition& composition) {
   if (composition.steps.empty()) return "(no steps)";
   const Step& last = composition.steps.back();
-  const std::string title = last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label;
-  return title.size() <= 60 ? title : std::string(clip(title, 57)) + "...";
+  return shorten(last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label);
 }
 
 /// Gives the exit status if the launch must not go ahead.

@@ -60,9 +60,8 @@ std::optional<Pod> check_target(const Settings& settings, Problems& problems) {
 }
 
 std::string announcement(const Settings& settings) {
-  std::string text =
-      settings.hosts.empty() ? settings.tpu_name + settings.queued_resource : join(settings.hosts, ",");
-  if (text.size() > 60) text = std::string(clip(text, 57)) + "...";
+  std::string text = shorten(settings.hosts.empty() ? settings.tpu_name + settings.queued_resource
+                                                    : join(settings.hosts, ","));
   if (settings.hosts.empty()) {
     text += " in " + (settings.tpu_zone.empty() ? "gcloud's default zone" : settings.tpu_zone);
     if (!settings.project.empty()) text += " of " + settings.project;

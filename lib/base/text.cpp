@@ -138,6 +138,20 @@ std::string_view clip(std::string_view text, size_t limit) {
   return text.substr(0, end);
 }
 
+std::string shorten(std::string_view text) {
+  constexpr size_t kLongest = 60;
+  constexpr std::string_view kDots = "...";
+  return text.size() <= kLongest ? std::string(text)
+                                 : std::string(clip(text, kLongest - kDots.size())).append(kDots);
+}
+
+std::vector<char*> pointers_to(Strings& strings) {
+  std::vector<char*> pointers;
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 std::string environment_value(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";

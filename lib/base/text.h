@@ -38,7 +38,11 @@ std::string counted(size_t count, std::string_view noun);
 std::string format_bytes(std::uint64_t bytes);
 /// The longest prefix of at most `limit` bytes that does not end inside a UTF-8 character.
 std::string_view clip(std::string_view text, size_t limit);
+/// `text` as a part of one line of a message: at most 60 bytes, ending in "..." if it was cut.
+std::string shorten(std::string_view text);
 
+/// An argv or envp for exec, valid for as long as `strings` is.
+std::vector<char*> pointers_to(Strings& strings);
 /// The value of an environment variable, empty if it is not set.
 std::string environment_value(const char* name);
 

@@ -18,10 +18,7 @@ constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
   setenv("PATH", join(path, ":").c_str(), 1);
   unsetenv(kHandOverFolder);
   argv.insert(argv.begin(), "ssh");
-  std::vector<char*> pointers;
-  for (std::string& word : argv) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  execvp("ssh", pointers.data());
+  execvp("ssh", pointers_to(argv).data());
   throw std::system_error(errno, std::generic_category(), "cannot start ssh");
 }
 

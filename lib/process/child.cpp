@@ -27,13 +27,6 @@ namespace {
 
 std::string own_name;
 
-std::vector<char*> pointers_to(Strings& strings) {
-  std::vector<char*> pointers;
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Gives the child its arguments, descriptors, environment, session and a clean signal state.
 class Setup : public bp::extend::handler {
  public:

@@ -1,6 +1,7 @@
 #include "run/worker.h"
 
 #include "run/programs.h"
+#include "ssh/greeting.h"
 
 namespace tpu {
 namespace {
@@ -70,7 +71,7 @@ void Worker::read_greeting(Channel channel, std::string_view bytes) {
   noise += bytes;
   const auto greeting = find_greeting(collected_[kOut]);
   if (!greeting) return;
-  greeting_ = *greeting;
+  boot_ = *greeting;
   result_.trouble = {};
   if (needs_transfer_) {
     enter(Stage::preparing, kTimeToBegin);
@@ -99,7 +100,7 @@ void Worker::send(const std::string& program) {
   collected_ = {};
   transcript_.start_session();
   // If our "go" was lost, the record will show it; but a restart may have cost the record its last lines.
-  const bool may_start = !started_on_ || (!began_ && greeting_.boot == *started_on_);
+  const bool may_start = !started_on_ || (!began_ && boot_ == *started_on_);
   const bool from_tail = task_.tail && !began_;
   const WorkerId& id = result_.id;
   last_beat_ = surroundings_.now();
@@ -130,7 +131,7 @@ void Worker::on_output(Channel channel, std::string_view bytes) {
     transcript_.feed(channel, bytes, surroundings_.output);
     if (!began_ && transcript_.session_has_begun()) began_ = last_output_;
     if (!started_on_ && transcript_.ready()) {
-      started_on_ = greeting_.boot;
+      started_on_ = boot_;
       link_.send("go\n");
     }
     if (paused_) set_paused(true);
@@ -216,7 +217,7 @@ void Worker::finish(Result result) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }
   // Only a restart surely ends a script whose record or supervisor is gone.
-  if (result.status == Status::lost && started_on_ == greeting_.boot) result.confirmed = false;
+  if (result.status == Status::lost && started_on_ == boot_) result.confirmed = false;
   if (!result.log_complete && reads_log_) result.output_complete = false;
   result_ = std::move(result);
   enter(Stage::done);

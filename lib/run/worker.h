@@ -3,7 +3,6 @@
 #include "run/link.h"
 #include "run/task.h"
 #include "run/transcript.h"
-#include "ssh/greeting.h"
 
 namespace tpu {
 
@@ -47,7 +46,6 @@ class Worker : private Link::Listener {
 
   Stage stage() const { return stage_; }
   bool told_to_start() const { return started_on_.has_value(); }
-  bool released() const { return released_; }
   bool stopping() const { return stop_.has_value() && stage_ != Stage::done; }
   /// Final once the stage is done. Before that it has the latest trouble and the transfers' progress.
   const Result& result() const { return result_; }
@@ -81,7 +79,7 @@ class Worker : private Link::Listener {
   Transcript transcript_;
   std::array<std::string, 2> collected_;  ///< Before the hello, and from errands.
 
-  Greeting greeting_;
+  std::string boot_;                       ///< From the latest greeting.
   std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.
   bool needs_transfer_;
   bool released_ = false;

@@ -15,14 +15,14 @@ const std::string_view kBootstrap =
     R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
     R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
 
-std::optional<Greeting> find_greeting(std::string_view received) {
+std::optional<std::string> find_greeting(std::string_view received) {
   constexpr std::string_view kHello = "::hi:: ";
   for (size_t at = 0; (at = received.find(kHello)) != std::string_view::npos;) {
     received.remove_prefix(at + kHello.size());
     if (!contains(received, "\n")) break;
-    const std::string boot = cut(received, '\n').first;
+    std::string boot = cut(received, '\n').first;
     // A start-up file that prints the remote command shows the variables' names here.
-    if (!contains(boot, "$")) return Greeting{boot};
+    if (!contains(boot, "$")) return boot;
   }
   return std::nullopt;
 }

@@ -15,12 +15,8 @@ extern const std::string_view kBootstrap;
 /// Ends a `read` in a start-up file while we wait for the hello; the bootstrap skips it.
 constexpr std::string_view kNudge = "\n";
 
-struct Greeting {
-  std::string boot;  ///< Tells one boot of one machine from any other.
-};
-
-/// The greeting, once a whole one is in `received`.
-std::optional<Greeting> find_greeting(std::string_view received);
+/// Once a whole greeting is in `received`, its words, which tell one boot of one machine from any other.
+std::optional<std::string> find_greeting(std::string_view received);
 
 /// A bash program in the form that the bootstrap reads.
 std::string frame(std::string_view program);

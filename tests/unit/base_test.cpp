@@ -18,6 +18,11 @@ TEST_CASE("any text survives quoting through real bash") {
   }
 }
 
+TEST_CASE("a long text is shortened between characters") {
+  CHECK(shorten(std::string(60, 'a')) == std::string(60, 'a'));
+  CHECK(shorten(std::string(56, 'a') + "ééé") == std::string(56, 'a') + "...");
+}
+
 TEST_CASE("a child gets its arguments as they are, empty ones too") {
   Loop loop;
   CHECK(capture(loop, {{"printf", "<%s>", "", "\"a b\""}}).out == "<><\"a b\">");
