@@ -8,6 +8,8 @@ import pytest
 from harness import wait_until
 from harness.scripts import AWAIT_GO, COUNT, go, lines, start_until_ready, starts, statuses
 
+SLOW_MKDIR = '#!/bin/bash\n/bin/mkdir "$@" || exit\n[[ $1 != */quick/* ]] || { touch ~/claimed; ' + AWAIT_GO + "; }\n"
+
 
 def logins(worker):
     return worker.sshd_log().count("Accepted publickey")
@@ -165,8 +167,7 @@ def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod)
     pod = make_pod(workers=1)
     worker = pod.workers[0]
     # The first driver dawdles after its claim, until a second has come.
-    slow = '#!/bin/bash\n/bin/mkdir "$@" || exit\n[[ $1 != */quick/* ]] || { touch ~/claimed; ' + AWAIT_GO + "; }\n"
-    worker.write("slow/mkdir", slow, mode=0o755)
+    worker.write("slow/mkdir", SLOW_MKDIR, mode=0o755)
     worker.write(".bashrc", "PATH=~/slow:$PATH")
     run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo ran")
     wait_until((worker.home / "claimed").exists)
@@ -175,6 +176,38 @@ def test_a_retry_that_arrives_between_the_claim_and_the_record_follows(make_pod)
     go(pod)
     result = run.finish()
     assert (result.returncode, result.stdout, starts(pod)) == (0, "[0] ran\n", [1])
+
+
+@pytest.mark.parametrize("unwritten", ["state script out err", "script"])
+def test_a_record_that_a_restart_left_half_made_is_completed(make_pod, unwritten):
+    pod = make_pod(workers=1)
+    worker = pod.workers[0]
+    # The first driver hangs just before it says that it is ready.
+    hook = 'printf() { [[ $3 != ready || -e ~/ready ]] || { touch ~/ready; sleep 600; }; builtin printf "$@"; }'
+    worker.write(".bashrc", hook + "; export -f printf")
+    run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo ran")
+    wait_until((worker.home / "ready").exists)
+    worker.sh(f"cd /var/tmp/tpu-config-*/quick/* && truncate -s 0 {unwritten}").check_returncode()
+    worker.reboot()
+    result = run.finish()
+    assert (result.returncode, result.stdout, starts(pod)) == (0, "[0] ran\n", [1])
+
+
+def test_a_stalled_driver_that_writes_the_record_late_does_no_harm(make_pod):
+    pod = make_pod(workers=1)
+    worker = pod.workers[0]
+    # The first driver dawdles after its claim, until the second has given up on it and started the script.
+    worker.write("slow/mkdir", SLOW_MKDIR, mode=0o755)
+    hook = 'printf() { [[ $3 != ready || ! -e ~/go ]] || touch ~/written; builtin printf "$@"; }; export -f printf'
+    worker.write(".bashrc", f"PATH=~/slow:$PATH; {hook}")
+    run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo ready; until [ -e ~/written ]; do sleep 0.05; done")
+    wait_until((worker.home / "claimed").exists)
+    worker.drop_connections()
+    run.stdout.read_until("ready")
+    go(pod)
+    assert (run.finish().returncode, starts(pod)) == (0, [1])
+    replay = pod.run("attach", *pod.hosts)
+    assert (replay.returncode, replay.stdout) == (0, "[0] ready\n")
 
 
 @pytest.mark.parametrize(

@@ -128,3 +128,9 @@ def test_marks_are_salted_on_each_worker(pod):
     assert runs_again(pod, "--env", "PIN=1234")
     first, second = ({path.name for path in worker.var_tmp.glob("*/once/*")} - {"salt"} for worker in pod.workers)
     assert len(first) == len(second) == 1 and first != second
+
+
+def test_a_salt_that_a_power_cut_emptied_is_made_again(solo):
+    assert runs_again(solo)
+    solo.workers[0].sh("truncate -s 0 /var/tmp/tpu-config-*/once/salt").check_returncode()
+    assert [runs_again(solo), runs_again(solo)] == [True, False]

@@ -3,20 +3,25 @@
 # "go". After that the client never lets a record be made again, so one that has since been deleted
 # cannot pass for a run that never arrived. Of the sessions that find the record, one takes it.
 
-count_claims() {
+find_claims() {
   local base
-  claims=0
-  for base in "${bases[@]}"; do is_ours "$base" && [[ -d $base/$pool/$run.$rank ]] && claims=$((claims + 1)); done
-  ((claims))
+  claims=()
+  for base in "${bases[@]}"; do
+    is_ours "$base" && [[ -d $base/$pool/$run.$rank ]] && claims+=("$base/$pool/$run.$rank")
+  done
+  ((${#claims[@]}))
 }
 
 # Fails unless everything reached the disk: a script that is cut short could still exit 0.
+# Every session puts the same bytes in the same places and truncates nothing, so a late one does no harm.
 write_record() {
-  : >"$dir/state" && : >"$dir/out" && : >"$dir/err" && printf %s "$script" >"$dir/script" &&
-    printf %s "$header" >>"$dir/state" && return
-  : >"$dir/state"
-  return 1
+  : >>"$dir/state" && : >>"$dir/out" && : >>"$dir/err" && printf %s "$script" 1<>"$dir/script" &&
+    printf %s "$header" 1<>"$dir/state"
 } 2>/dev/null
+
+refuse_for_room() {
+  decline refused "it has no room for the run's record in ${bases[0]} or ${bases[1]}; free some, or check their owner"
+}
 
 # Fails if another session has the claim.
 claim() {
@@ -26,11 +31,12 @@ claim() {
     make_room "$base" "$pool" || continue
     if mkdir "$dir" 2>/dev/null; then made=$((made + 1)); elif [[ -d $dir ]]; then return 1; else continue; fi
     # A rival may have claimed in the other base, if the disk filled or emptied between us.
-    count_claims
-    ((claims == made)) || return
+    find_claims
+    ((${#claims[@]} == made)) || return
     write_record && return
+    { : >"$dir/state"; } 2>/dev/null
   done
-  decline refused "it has no room for the run's record in ${bases[0]} or ${bases[1]}; free some, or check their owner"
+  refuse_for_room
 }
 
 # Waits for what another session is about to write.
@@ -40,10 +46,18 @@ await() {
   return 1
 }
 
+# An earlier session's claim. A restart may have ended that session, or cost its files their bytes.
+adopt_claim() {
+  if ! await find_record; then
+    find_claims || decline refused "the run's record was removed while it was being made"
+    dir=${claims[-1]}
+  fi
+  write_record || refuse_for_room
+}
+
 prepare_record() {
   local order
-  count_claims || claim
-  await find_record || decline refused "the run's record could not be made"
+  if find_claims || ! claim; then adopt_claim; fi
   say ready
   while read -r -t 30 order; do [[ $order != go ]] || return 0; done
   exit
@@ -82,6 +96,8 @@ refuse_live_namesake() {
 find_once_mark() {
   local folder=${bases[0]}/once salt hash
   make_room "${bases[0]}" once || return
+  # A power cut can leave it empty, and then no mark would ever be made.
+  [[ ! -e $folder/salt || -s $folder/salt ]] || rm -f "$folder/salt"
   [[ -e $folder/salt ]] || {
     od -An -N16 -tx1 /dev/urandom >"$folder/salt.$$" && ln "$folder/salt.$$" "$folder/salt"
     rm -f "$folder/salt.$$"
