@@ -42,6 +42,7 @@ class Worker:
         self.host_key = ""
         self._plan, self._children = plan, children
         self._machine = Machine(children)
+        self._frozen: list[int] = []
         self._listener = 0
         self._home = plan.folder / "workers" / place.label
         self._layers = SCRATCH / place.label / "layers"
@@ -130,13 +131,17 @@ class Worker:
             revoked.touch()
 
     def drop_connections(self) -> int:
-        return self._signal_sessions(signal.SIGKILL)
+        return self._machine.signal(self._stop_sessions(), signal.SIGKILL)
 
     def freeze_connections(self) -> int:
-        return self._signal_sessions(signal.SIGSTOP)
+        stopped = self._stop_sessions()
+        self._frozen += stopped
+        return len(stopped)
 
-    def thaw_connections(self) -> int:
-        return self._signal_sessions(signal.SIGCONT)
+    def thaw_connections(self) -> None:
+        # By pid, since one that was stopped in the middle of its exec is no longer called sshd.
+        self._machine.signal(self._frozen, signal.SIGCONT)
+        self._frozen.clear()
 
     def fill_disk(self, inodes: bool) -> None:
         self.disk.fill(inodes)
@@ -165,12 +170,19 @@ class Worker:
             self._listener = self._machine.spawn(argv, {}, "/", account, stdio)
         self._children.watch(self._listener)
 
-    def _signal_sessions(self, number: int) -> int:
+    def _sessions(self) -> set[int]:
         if not self._machine.is_on:
-            return 0
+            return set()
         listener = int((self._sshd_files / "pid").read_text())
-        processes = self._machine.processes().items()
-        return self._machine.signal([pid for pid, line in processes if _is_sshd(line) and pid != listener], number)
+        return {pid for pid, line in self._machine.processes().items() if _is_sshd(line)} - {listener}
+
+    def _stop_sessions(self) -> list[int]:
+        """Lets go of any that became the user's shell between our look and our signal."""
+        found = self._sessions()
+        self._machine.signal(sorted(found), signal.SIGSTOP)
+        stopped = found & self._sessions()
+        self._machine.signal(sorted(found - stopped), signal.SIGCONT)
+        return sorted(stopped)
 
 
 def _is_sshd(command_line: str) -> bool:
