@@ -139,10 +139,10 @@ std::string_view clip(std::string_view text, size_t limit) {
 }
 
 std::string shorten(std::string_view text) {
-  constexpr size_t kLongest = 60;
+  constexpr size_t kWidth = 60;
   constexpr std::string_view kDots = "...";
-  return text.size() <= kLongest ? std::string(text)
-                                 : std::string(clip(text, kLongest - kDots.size())).append(kDots);
+  return text.size() <= kWidth ? std::string(text)
+                               : std::string(clip(text, kWidth - kDots.size())).append(kDots);
 }
 
 std::vector<char*> pointers_to(Strings& strings) {
