@@ -138,7 +138,7 @@ Strings remarks(const PodResult& pod, const SummaryContext& context) {
     if (!result.log_complete) {
       notes.add(result.output_complete
                     ? "its log there is incomplete (a full disk?); all output was shown here"
-                    : "its log is incomplete (a full disk?), and some output is missing",
+                    : "its log is incomplete (a full disk or a restart?), and some output is missing",
                 result.id);
     } else if (!result.output_complete && result.exit_code) {
       notes.add("the end of its output could not be fetched", result.id);

@@ -68,6 +68,22 @@ def test_a_format_1_run_is_listed_and_replayed(pod, frozen):
     assert pod.run("stop", FROZEN_RUN, *pod.hosts).returncode == 0
 
 
+@pytest.mark.parametrize("log", ["out", "err"])
+def test_a_log_that_a_restart_cut_short_is_admitted(pod, frozen, log):
+    os.truncate(frozen.with_name(log), 4)
+    result = pod.run("attach", *pod.hosts, "--output", "json")
+    assert json.loads(result.stdout.splitlines()[-1]).get("output_complete") is False
+    assert "some output is missing" in result.stderr
+
+
+@pytest.mark.parametrize("later_lines", [0, 5000])
+def test_a_whole_log_is_not_doubted_for_what_was_written_after_the_end(pod, frozen, later_lines):
+    with frozen.with_name("out").open("a") as log:
+        log.write("from a daemon\n" * later_lines)
+    result = pod.run("attach", *pod.hosts)
+    assert "exit 7" in result.stderr and "incomplete" not in result.stderr
+
+
 def test_a_format_1_manifest_tells_what_is_stale(pod, frozen):
     for name in ("main.py", "stale.py", "checkpoint"):
         pod.workers[0].write(f"proj/{name}", "")

@@ -36,6 +36,18 @@ send_log() {
   (($(stat -c %s "$1") >= $2)) && exec tail -c "+$(($2 + 1))" "${@:3}" "$1"
 } 2>/dev/null
 
+# The mark is last, unless something wrote on after the script.
+lacks_end_mark() {
+  tail -c 4096 "$1" | LC_ALL=C grep -qaF "${mark}end" || LC_ALL=C grep -qaF "${mark}end" "$1"
+  (($? == 1))
+} 2>/dev/null
+
+# A restart can come when the status is in the journal, but the last output is not yet in the logs.
+logs_were_cut() {
+  ! is_supervised && [[ ${record[.script]} && ${record[.end]} ]] &&
+    { lacks_end_mark "$dir/out" || lacks_end_mark "$dir/err"; }
+}
+
 follow() {
   local senders=()
   if [[ $tail_lines ]]; then from_out=$(tail_offset "$dir/out") from_err=$(tail_offset "$dir/err"); fi
@@ -53,6 +65,7 @@ follow() {
     listen is_being_sent 2>/dev/null
     kill "${senders[@]}" 2>/dev/null
   else
+    logs_were_cut && record[.tee:]='cut'
     send_log "$dir/out" "$from_out" & senders+=($!)
     { send_log "$dir/err" "$from_err"; } >&2 & senders+=($!)
     wait "${senders[@]}"
