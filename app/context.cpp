@@ -1,10 +1,91 @@
 #include "context.h"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "exit_status.h"
+#include "ssh/runtime_folder.h"
+#include "ssh/transport.h"
+#include "target/selection.h"
 
 namespace tpu {
+namespace {
+
+void require_open_files(const Settings& settings, size_t workers) {
+  const bool in_turns = settings.parallel && !settings.fail_fast;
+  const size_t sessions = in_turns ? std::min(workers, static_cast<size_t>(*settings.parallel)) : workers;
+  const size_t files = (settings.log_dir.empty() ? 0 : 2) + (settings.output == "fold" ? 2 : 0);
+  const size_t needed = 4 * sessions + files * workers + 32;
+  if (const size_t limit = raise_open_file_limit(); limit < needed) {
+    throw BadInput(
+        fmt::format("{} need {} open files and the hard limit is {}; raise ulimit -Hn, or add --parallel N",
+                    counted(workers, "worker"), needed, limit));
+  }
+}
+
+}  // namespace
+
+Provider* Context::provider() {
+  if (!provider_) provider_ = make_provider({loop, report, settings, settings, settings.origin, problems});
+  return provider_.get();
+}
+
+Site& Context::site() {
+  if (site_) return *site_;
+  // A name that was refused has been reported already.
+  const bool attempted = !(settings.origin("tpu_name") + settings.origin("queued_resource")).empty();
+  if (provider() == nullptr && (problems.empty() || (!attempted && !settings.incomplete)))
+    problems.add("",
+                 "no TPU is named; add --tpu_name NAME, or set tpu_name in tpu-config.toml (or use --hosts)");
+  problems.throw_if_any();
+  const auto connect = [this](const Pod& pod) {
+    require_open_files(settings, choose_workers(settings, pod).size());
+    sweep_scratch_folders();
+    return ssh_transport(loop, pod, settings.persist);
+  };
+  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout});
+}
+
+std::string Context::announcement() {
+  std::string text = "tpu-config: " + site().provider.title();
+  if (settings.node != "all") text += ", node " + settings.node;
+  if (settings.worker != "all") text += ", worker " + settings.worker;
+  if (!settings.files_read.empty()) text += " (read " + join(settings.files_read, ", ") + ")";
+  return text;
+}
+
+void Context::announce() {
+  console.say(announcement());
+}
+
+bool Context::begin(std::string_view verb) {
+  if (settings.debug) {
+    console.say(fmt::format("# {}: would connect and carry out {}", announcement(), verb));
+    return false;
+  }
+  announce();
+  if (verb != "doctor") site().provider.await();  // It waits after its first checks.
+  return true;
+}
+
+int Context::conclude(const Outcome& outcome, SummaryContext summary) {
+  const int status = exit_status(outcome);
+  if (status == kReaderLeft) return status;
+  summary.run = outcome.run;
+  summary.tpu_is_gone = !outcome.health.gone.empty();
+  for (const std::string& line : remarks(outcome.pod, summary))
+    console.say(console.paint(kErr, Colour::yellow, line));
+  std::vector<LastWords> last_words = report.last_words();
+  last_words.resize(outcome.pod.workers.size());
+  Strings lines = failure_summary(outcome.pod, last_words, summary);
+  if (!lines.empty()) lines[0] = console.paint(kErr, Colour::red, lines[0]);
+  for (const std::string& line : lines) console.say(line);
+  if (summary.tpu_is_gone) console.say("tpu-config: " + outcome.health.loss);
+  if (report.failure().empty()) return status;
+  console.say("tpu-config: " + report.failure());
+  return status == kSuccess ? kNotReached : status;
+}
 
 void Context::flush() {
   console.set_status("");

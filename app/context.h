@@ -1,23 +1,45 @@
 #pragma once
 
-#include "gcloud/client.h"
+#include "config/settings.h"
 #include "process/writer.h"
-#include "report/console.h"
+#include "report/report.h"
+#include "report/summary.h"
 
 namespace tpu {
 
 /// What every verb works with.
-struct Context {
-  explicit Context(const Settings& given) : settings(given) {}
+class Context {
+ public:
+  Context(const Settings& given, Problems& found) : settings(given), problems(found) {}
+
+  /// The provider of the pod that the settings name, or null. It may add to `problems`.
+  Provider* provider();
+  /// Throws all problems, and that no pod is named if so. Starts nothing.
+  Site& site();
+
+  /// A run's first line: where it goes, and which files had a say in that.
+  void announce();
+  /// How a verb other than a run begins. False under --debug, where it ends there too.
+  bool begin(std::string_view verb);
+
+  /// Says what went wrong, and gives the exit status.
+  int conclude(const Outcome& outcome, SummaryContext summary = {.offer_retry = false});
 
   /// Waits until our output is written. Ctrl-C ends the process at once, since it may never be.
   void flush();
 
   const Settings& settings;
+  Problems& problems;
   Loop loop;
   Writer writer;
   Console console{writer, Console::style_from_environment()};
-  Gcloud gcloud{loop, settings, [this](const std::string& line) { console.say(line); }};
+  Report report{console, settings};
+
+ private:
+  std::string announcement();
+
+  std::unique_ptr<Provider> provider_;
+  std::optional<Site> site_;
 };
 
 }  // namespace tpu

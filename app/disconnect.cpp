@@ -1,30 +1,19 @@
-#include <set>
-
 #include "exit_status.h"
-#include "gcloud/argv.h"
 #include "ssh/runtime_folder.h"
-#include "target.h"
 #include "verbs.h"
 
 namespace tpu {
 
-int disconnect(Context& context, Problems& problems) {
-  const Settings& settings = context.settings;
-  std::set<std::string> prefixes;
-  if (!names_target(settings)) {
-    prefixes.insert("");
-  } else if (const auto hosts = check_target(settings, problems)) {
-    for (const std::string& host : hosts->peers) prefixes.insert(target_prefix(host));
-  } else {
-    prefixes.insert(target_prefix(target_name(settings)));
-  }
-  problems.throw_if_any();
-  if (settings.debug) {
+int disconnect_verb(Context& context) {
+  const Provider* provider = context.provider();
+  context.problems.throw_if_any();
+  if (context.settings.debug) {
     context.console.say("# would close the connections");
     return kSuccess;
   }
-  size_t closed = 0;
-  for (const std::string& prefix : prefixes) closed += close_connections(prefix);
+  size_t closed = provider == nullptr ? close_connections("") : 0;
+  for (const std::string& name : provider == nullptr ? Strings() : provider->connection_names())
+    closed += close_connections(target_prefix(name));
   sweep_scratch_folders();
   context.console.say("closed " + counted(closed, "connection"));
   return kSuccess;

@@ -2,12 +2,11 @@
 
 #include "base/grouping.h"
 #include "exit_status.h"
-#include "fleet.h"
-#include "gcloud/describe.h"
+#include "job/fleet.h"
+#include "protocol/requests.h"
 #include "report/worker_facts.h"
-#include "run/programs.h"
 #include "ssh/locked_key.h"
-#include "target.h"
+#include "transfer/rsync.h"
 #include "verbs.h"
 
 namespace tpu {
@@ -16,14 +15,14 @@ namespace {
 /// Prints a line a check, and keeps the exit status of the first that failed.
 class Checkup {
  public:
-  explicit Checkup(Context& context) : context_(context), settings_(context.settings) {}
+  explicit Checkup(Context& context) : context_(context) {}
 
   int status() const { return status_; }
 
   /// `test` gives what it found, or throws what is wrong together with the fix.
   bool check(std::string_view subject, const std::function<std::string()>& test) {
     try {
-      print(Colour::green, "ok     ", subject, test());
+      pass(subject, test());
       return true;
     } catch (const PodGone& error) {
       fail(subject, {error.what()}, kGone);
@@ -33,28 +32,14 @@ class Checkup {
     return false;
   }
 
-  bool check_gcloud() {
-    return check("gcloud", [] { return require_gcloud().string(); }) &&
-           check("project", [&] { return project(); }) && check("login and TPU", [&] {
-             await_target(context_);
-             const Description tpu = describe_target(context_.gcloud);
-             require_ready(tpu, target_name(settings_));
-             return fmt::format("the login works, and {} is {}", target_name(settings_), tpu.state);
-           });
-  }
-
   void check_workers(Fleet& fleet) {
-    if (const Route& first = *fleet.chosen().front(); first.problem.empty()) check_key(first);
-    const PodResult result =
-        fleet.ask(fleet.chosen(), errand_task(settings_, errand_program("facts.sh", "print_facts")));
+    const Route& first = fleet.pod().routes[static_cast<size_t>(fleet.chosen().front().rank)];
+    if (first.problem.empty()) check_key(first);
+    const PodResult result = fleet.collect(errand_request("facts.sh", "print_facts"));
     Grouping<std::pair<std::string, std::string>> troubles;
-    std::vector<WorkerId> reached;
     for (const Result& worker : result.workers) {
-      if (worker.status == Status::ok) {
-        reached.push_back(worker.id);
-      } else {
+      if (worker.status() != Status::ok)
         troubles.add({worker.trouble.cause, worker.trouble.remedy}, worker.id);
-      }
     }
     for (const auto& [trouble, ids] : troubles.groups()) {
       fail("connection",
@@ -62,9 +47,10 @@ class Checkup {
             trouble.second.empty() ? "try: tpu-config shell --verbose" : trouble.second},
            kNotReached);
     }
+    const std::vector<Result> reached = result.successes();
     if (reached.empty()) return;
-    print(Colour::green, "ok     ", "connection", label_of(reached));
-    const FactReport report = compare_workers(successes(result));
+    pass("connection", label_of(ids_of(reached)));
+    const FactReport report = compare_workers(reached);
     context_.console.write(kOut, "\n" + report.table + (report.problems.empty() ? "" : "\n"));
     for (const Trouble& problem : report.problems) fail("workers", problem, kFailed);
   }
@@ -76,7 +62,7 @@ class Checkup {
     const LockedKeySearch search(context_.loop, route, [&](const std::optional<Trouble>& locked) {
       answered = true;
       if (locked) return fail("key and agent", *locked, kNotReached);
-      print(Colour::green, "ok     ", "key and agent", "no passphrase stands in the way");
+      pass("key and agent", "no passphrase stands in the way");
     });
     const Loop::Pending deadline = context_.loop.after(std::chrono::seconds(10), [&] { late = true; });
     context_.loop.run_until([&] { return answered || late; });
@@ -85,13 +71,8 @@ class Checkup {
          kNotReached);
   }
 
-  std::string project() {
-    if (!settings_.project.empty()) return settings_.project;
-    const Captured answer =
-        context_.gcloud.run({Gcloud::command({"gcloud", "config", "get-value", "project"})}, true)[0];
-    if (trim(answer.out).empty())
-      throw std::runtime_error("none is set; add --project, or run: gcloud config set project NAME");
-    return std::string(trim(answer.out));
+  void pass(std::string_view subject, const std::string& text) {
+    print(Colour::green, "ok     ", subject, text);
   }
 
   void fail(std::string_view subject, const Trouble& trouble, int status) {
@@ -106,29 +87,26 @@ class Checkup {
   }
 
   Context& context_;
-  const Settings& settings_;
   int status_ = kSuccess;
 };
 
-int examine(Context& context, const std::optional<Pod>& hosts) {
+}  // namespace
+
+int doctor_verb(Context& context) {
+  if (!context.begin("doctor")) return kSuccess;
   Checkup checkup(context);
   const bool has_ssh = checkup.check("ssh", [] {
     if (const auto ssh = find_program("ssh")) return ssh->string();
     throw std::runtime_error("it is not on PATH; install OpenSSH's client");
   });
   checkup.check("rsync", [] { return require_rsync().string(); });
-  if (!has_ssh || (!hosts && !checkup.check_gcloud())) return checkup.status();
-  return with_fleet(context, hosts, [&](Fleet& fleet) {
-    checkup.check_workers(fleet);
-    return checkup.status();
-  });
-}
-
-}  // namespace
-
-int doctor(Context& context, Problems& problems) {
-  return with_target_for("doctor", context, problems,
-                         [&](const std::optional<Pod>& hosts) { return examine(context, hosts); });
+  if (!has_ssh) return checkup.status();
+  for (const Provider::Check& check : context.site().provider.checks()) {
+    if (!checkup.check(check.subject, check.test)) return checkup.status();
+  }
+  Fleet fleet(context.site());
+  checkup.check_workers(fleet);
+  return checkup.status();
 }
 
 }  // namespace tpu

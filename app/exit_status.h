@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "run/result.h"
+#include "job/site.h"
 
 namespace tpu {
 
@@ -17,10 +17,18 @@ constexpr int kInterrupted = 130;
 constexpr int kReaderLeft = 141;
 
 /// One status for the pod. Workers that --fail_fast stopped yield to the one that caused it.
-inline int exit_status(const PodResult& pod, bool tpu_is_gone) {
-  if (pod.interrupted) return kInterrupted;
-  if (std::ranges::all_of(pod.workers, &Result::name_taken)) return kBadInput;
-  if (tpu_is_gone) return kGone;
+inline int exit_status(const Outcome& outcome) {
+  const PodResult& pod = outcome.pod;
+  const auto lost_name = [](const Result& worker) {
+    return worker.was_kept_from_starting(NotStarted::Cause::name_taken);
+  };
+  if (pod.end == PodResult::End::interrupted) return kInterrupted;
+  if (pod.end == PodResult::End::reader_left && pod.any(Status::stopped) &&
+      std::ranges::none_of(pod.workers, &Result::may_be_running)) {
+    return kReaderLeft;
+  }
+  if (std::ranges::all_of(pod.workers, lost_name)) return kBadInput;
+  if (!outcome.health.gone.empty()) return kGone;
   if (pod.any(Status::timed_out)) return kTimedOut;
   if (pod.any(Status::failed)) return kFailed;
   if (pod.any(Status::unreachable) || pod.any(Status::lost)) return kNotReached;

@@ -1,24 +1,19 @@
-#include <fmt/format.h>
+#include "job/fetch.h"
 
-#include "fleet.h"
-#include "run/transfers.h"
+#include "exit_status.h"
+#include "transfer/rsync.h"
 #include "verbs.h"
 
 namespace tpu {
 
-int fetch(Context& context, Problems& problems) {
+int fetch_verb(Context& context) {
   const Settings& settings = context.settings;
-  problems.attempt("", require_rsync);
-
-  return with_fleet_for("fetch", context, problems, [&](Fleet& fleet) {
-    const fs::path folder = settings.operands[1];
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) throw BadInput(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
-    const PodResult result = fleet.ask(fleet.chosen(), fetch_task(settings, settings.operands[0], folder));
-    for (const std::string& line : transfer_summary(result, "fetched")) context.console.say(line);
-    return fleet.conclude(result, {});
-  });
+  context.problems.attempt("", require_rsync);
+  if (!context.begin("fetch")) return kSuccess;
+  Fleet fleet(context.site());
+  const Outcome outcome = fetch(fleet, {settings.operands[0], settings.operands[1], settings.parallel});
+  for (const std::string& line : transfer_summary(outcome.pod, "fetched")) context.console.say(line);
+  return context.conclude(outcome, {});
 }
 
 }  // namespace tpu

@@ -4,8 +4,8 @@
 
 namespace tpu {
 
-int generate(Context& context, Problems& problems) {
-  problems.throw_if_any();
+int generate_verb(Context& context) {
+  context.problems.throw_if_any();
   const std::map<std::string, std::string (*)()> texts = {
       {"bash", bash_completion}, {"zsh", zsh_completion}, {"man", man_page}, {"reference", reference_page}};
   const auto text = texts.find(context.settings.operands.front());

@@ -40,34 +40,36 @@ int print(Context& context, const std::string& text) {
   return kSuccess;
 }
 
-int dispatch(std::string_view verb, Context& context, Problems& problems) {
+int dispatch(std::string_view verb, Context& context) {
   const Settings& settings = context.settings;
   if (settings.help) return print(context, help_text());
   if (settings.version) return print(context, "tpu-config " TPU_CONFIG_VERSION "\n");
   if (settings.show_config) {
-    problems.throw_if_any();
+    context.problems.throw_if_any();
     return print(context, show_config(settings));
   }
-  const std::map<std::string_view, int (*)(Context&, Problems&)> actions = {{"", run},
-                                                                            {"runs", runs},
-                                                                            {"attach", attach},
-                                                                            {"stop", stop},
-                                                                            {"fetch", fetch},
-                                                                            {"shell", shell},
-                                                                            {"doctor", doctor},
-                                                                            {"recipes", recipes},
-                                                                            {"generate", generate},
-                                                                            {"disconnect", disconnect}};
-  return actions.at(verb)(context, problems);
+  const std::map<std::string_view, int (*)(Context&)> actions = {
+      {"", run_verb},
+      {"runs", runs_verb},
+      {"attach", attach_verb},
+      {"stop", stop_verb},
+      {"fetch", fetch_verb},
+      {"shell", shell_verb},
+      {"doctor", doctor_verb},
+      {"recipes", recipes_verb},
+      {"generate", generate_verb},
+      {"disconnect", disconnect_verb},
+  };
+  return actions.at(verb)(context);
 }
 
 int run_command_line(const Strings& arguments) {
   Problems problems;
   const CommandLine line = parse_command_line(arguments, problems);
   const Settings settings = load_settings(line, problems);
-  Context context(settings);
+  Context context(settings, problems);
   int status = report_errors([&](const std::string& text) { context.console.say(text); },
-                             [&] { return dispatch(line.verb->name, context, problems); });
+                             [&] { return dispatch(line.verb->name, context); });
   context.flush();
   // A closed pipe or terminal is the reader's choice. Anything else has lost output that was wanted.
   if (const int error = context.writer.failure(); error != 0 && error != EPIPE && error != EIO) {
@@ -107,7 +109,7 @@ int main(int argc, char** argv) {
   return report_errors([](const std::string& text) { write_all(STDERR_FILENO, text + "\n"); },
                        [&] {
                          // gcloud and rsync start this same binary through links of these names.
-                         if (name == "ssh" && !environment_value(kHandOverFolder).empty())
+                         if (name == "ssh" && !environment_value(kRouteFolder).empty())
                            return stand_in_for_ssh(arguments);
                          std::signal(SIGPIPE, SIG_IGN);
                          if (name == kTunnelName) return run_rsync_tunnel(arguments);

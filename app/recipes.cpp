@@ -4,8 +4,8 @@
 
 namespace tpu {
 
-int recipes(Context& context, Problems& problems) {
-  problems.throw_if_any();
+int recipes_verb(Context& context) {
+  context.problems.throw_if_any();
   const Strings& names = context.settings.operands;
   context.console.write(kOut, names.empty() ? recipe_list() : recipe_help(load_recipe(names.front())));
   return kSuccess;

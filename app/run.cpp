@@ -1,18 +1,69 @@
 #include <fmt/format.h>
 
+#include "base/shell.h"
+#include "config/load.h"
 #include "exit_status.h"
-#include "fleet.h"
-#include "gcloud/argv.h"
-#include "gcloud/hand_over.h"
-#include "job.h"
-#include "recorded.h"
+#include "gcloud/client.h"
+#include "job/launch.h"
 #include "report/json_events.h"
-#include "run/peer_ssh.h"
-#include "target.h"
 #include "verbs.h"
 
 namespace tpu {
 namespace {
+
+/// Adds the problems that only the whole of the settings shows.
+Plan check_plan(Context& context) {
+  const Settings& settings = context.settings;
+  Problems& problems = context.problems;
+  context.provider();
+  Plan plan = plan_job(settings, settings, settings.origin, problems);
+  const bool has_steps = settings.install_accelerate || !settings.steps.empty();
+  if (!has_steps && settings.upload.empty() && !settings.peer_ssh && !settings.incomplete)
+    problems.add("", "there are no steps to run; add --command, --command_file or --recipe (see --help)");
+  Strings beyond = beyond_gcloud(settings);
+  if (plan.needs_peers && !settings.peers && !settings.peer_ssh)
+    beyond.emplace_back("a recipe that needs --peers");
+  plan.is_plain = beyond.empty();
+  if (settings.gcloud_only && !plan.is_plain) {
+    problems.add(settings.origin("gcloud_only"),
+                 fmt::format("gcloud alone cannot do {}; drop that or gcloud_only", join(beyond, ", ")));
+  }
+  if (!settings.log_dir.empty() && is_present(settings.log_dir) && !fs::is_directory(settings.log_dir))
+    problems.add(settings.origin("log_dir"), settings.log_dir + " is a file; name a folder");
+  return plan;
+}
+
+/// What a run does that the printed command does not show.
+Strings unprinted_parts(const Plan& plan, const Settings& settings) {
+  Strings parts;
+  for (const Upload& upload : plan.uploads) {
+    parts.push_back(fmt::format(
+        "upload {} to {}{}", quote(upload.source.string()), quote_worker_path(upload.destination),
+        settings.upload_delete && upload.is_folder ? ", deleting what earlier uploads left" : ""));
+  }
+  for (const auto& variable : plan.environment)
+    parts.push_back("env " + variable.first + " (its value is sent on ssh's stdin)");
+  if (plan.needs_peers && !settings.peers) parts.emplace_back("--peers");
+  const Strings beyond = beyond_gcloud(settings);
+  const Strings shown_already = words("--upload --env --worker --node --hosts --queued_resource");
+  for (const Setting* setting : all_settings()) {
+    const bool in_use =
+        std::ranges::count(beyond, setting->flag()) != 0 || (setting->name == "replace" && settings.replace);
+    if (!in_use || std::ranges::count(shown_already, setting->flag()) != 0) continue;
+    const std::string value = setting->is_switch() ? "" : " " + quote_all(setting->values(settings));
+    parts.push_back(fmt::format("{}{}: {}", setting->flag(), value, setting->help));
+  }
+  return parts;
+}
+
+/// --debug: the command on stdout, and what is not in it as comments on stderr.
+int print_plan(Context& context, const Plan& plan) {
+  for (const std::string& part : unprinted_parts(plan, context.settings))
+    context.console.say("# " + replace_all(part, "\n", "\n# "));
+  for (const Strings& argv : context.site().provider.plain_commands(plan.composition.text))
+    context.console.write(kOut, quote_all(argv) + "\n");
+  return kSuccess;
+}
 
 int succeed(Context& context) {
   context.flush();
@@ -22,117 +73,51 @@ int succeed(Context& context) {
   return kSuccess;
 }
 
-int leave_to_gcloud(Context& context, const Job& job) {
-  const Command command = Gcloud::command(gcloud_run_argv(context.settings, job.composition.text));
+int leave_to_gcloud(Context& context, const Plan& plan) {
+  const Command command =
+      Gcloud::command(context.site().provider.plain_commands(plan.composition.text).front());
   context.flush();
   const int status = run_in_foreground(context.loop, command);
   return status == 0 ? succeed(context) : status;
 }
 
-std::string title_of(const Composition& composition) {
-  if (composition.steps.empty()) return "(no steps)";
-  const Step& last = composition.steps.back();
-  return shorten(last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label);
-}
-
-/// Gives the exit status if the launch must not go ahead.
-std::optional<int> clear_name(Context& context, Fleet& fleet) {
+void tell_of_detached(Context& context, const Outcome& outcome) {
   const Settings& settings = context.settings;
-  for (const RunRecord& run : Recorded(context, fleet).runs) {
-    if (run.name != settings.name || !run.live()) continue;
-    if (!settings.replace) {
-      throw BadInput(fmt::format(
-          "a run named {0} is live ({1}); use tpu-config attach {0}, tpu-config stop {0}, or add --replace",
-          run.name, run.id));
-    }
-    if (const int status = stop_run(context, fleet, run); status != kSuccess) return status;
-  }
-  return std::nullopt;
-}
-
-/// On the whole pod, whichever workers run the steps. Gives the exit status if it failed.
-std::optional<int> connect_peers(Context& context, Fleet& fleet) {
-  Routes all;
-  for (const Route& route : fleet.pod().routes) all.push_back(&route);
-  PodResult result = fleet.ask(all, errand_task(context.settings, introduction_program(fleet.peers())));
-  if (result.all_ok())
-    result = fleet.ask(all, errand_task(context.settings, trust_program(fleet.peers(), result.workers)));
-  if (result.all_ok()) return std::nullopt;
-  context.console.say("--peer_ssh needs every worker of the pod, so no step was run");
-  return fleet.conclude(result);
-}
-
-Launch describe_launch(const Job& job, const Settings& settings, Fleet& fleet) {
-  Indexes ranks;
-  for (const Route* route : fleet.chosen()) ranks.insert(route->id.rank);
-  Launch launch{.run = new_run_id(),
-                .script = job.composition.text,
-                .title = title_of(job.composition),
-                .ranks = format_ranges(ranks),
-                .pod_size = fleet.pod().routes.size(),
-                .environment = job.environment};
-  if (job.needs_peers) launch.environment["TPU_CONFIG_HOSTS"] = join(fleet.peers(), ",");
-  if (settings.peer_ssh) launch.host_file = host_file(fleet.peers());
-  if (settings.once) launch.uploads_digest = digest_uploads(job.uploads);
-  return launch;
-}
-
-void tell_of_detached(Context& context, const PodResult& result, const std::string& run) {
-  const Settings& settings = context.settings;
-  const auto count = static_cast<size_t>(std::ranges::count(result.workers, true, &Result::detached));
-  if (count == 0 && !result.all_ok()) return;
-  context.console.write(kOut, settings.output == "json" ? detached_event(run) : run + "\n");
+  const auto count = static_cast<size_t>(std::ranges::count_if(outcome.pod.workers, &Result::is<Detached>));
+  if (count == 0 && !outcome.pod.all_ok()) return;
+  context.console.write(kOut, settings.output == "json" ? detached_event(outcome.run) : outcome.run + "\n");
   if (count == 0) return;  // --once skipped them all, as the remarks will say.
-  const std::string& handle = settings.name.empty() ? run : settings.name;
-  context.console.say(
-      fmt::format("started on {}; follow it with: tpu-config attach {}", counted(count, "worker"), handle));
-  if (settings.fail_fast) {
+  context.console.say(fmt::format("started on {}; follow it with: tpu-config attach {}",
+                                  counted(count, "worker"),
+                                  settings.name.empty() ? outcome.run : settings.name));
+  if (settings.fail_fast)
     context.console.say(
         "--fail_fast gated only the start; tpu-config attach --fail_fast stops all when one fails");
-  }
-}
-
-int launch_job(Context& context, const Job& job, Fleet& fleet) {
-  const Settings& settings = context.settings;
-  const Launch launch = describe_launch(job, settings, fleet);
-  if (const auto status = settings.name.empty() ? std::nullopt : clear_name(context, fleet)) return *status;
-  if (const auto status = settings.peer_ssh ? connect_peers(context, fleet) : std::nullopt) return *status;
-
-  Task task = start_task(settings, launch);
-  if (!job.uploads.empty()) add_uploads(job.uploads, settings.upload_delete, task);
-  const PodResult result = fleet.show(fleet.chosen(), task, {settings.fail_fast, settings.parallel});
-  if (!job.uploads.empty()) {
-    for (const std::string& line : transfer_summary(result, "uploaded")) context.console.say(line);
-  }
-  if (settings.detach) tell_of_detached(context, result, launch.run);
-  const int status = fleet.conclude(result, {&job.composition, settings.keep_going, launch.run});
-  return status == kSuccess && !settings.detach ? succeed(context) : status;
 }
 
 }  // namespace
 
-int run(Context& context, Problems& problems) {
+int run_verb(Context& context) {
   const Settings& settings = context.settings;
-  Job job = prepare_job(settings, problems);
-  if (settings.debug) {
-    print_job(job, context);
-    return kSuccess;
-  }
-  list_uploads(context.loop, job.uploads);
-  context.console.say(announcement(settings));
-  // Hours may pass, and the folders change meanwhile.
-  if (await_target(context)) list_uploads(context.loop, job.uploads);
-  if (settings.gcloud_only) return leave_to_gcloud(context, job);
-  try {
-    return with_fleet(
-        context, job.hosts, [&](Fleet& fleet) { return launch_job(context, job, fleet); },
-        job.beyond_gcloud.empty() ? std::optional(job.composition.text) : std::nullopt);
-  } catch (const GcloudRanIt& alone) {
-    context.console.write(kOut, alone.result.out);
-    if (alone.result.status != 0) throw_gcloud_failure(alone.result.err, target_name(settings));
+  const Plan plan = check_plan(context);
+  Site& site = context.site();
+  if (settings.debug) return print_plan(context, plan);
+  context.announce();
+  if (settings.gcloud_only) return leave_to_gcloud(context, plan);
+
+  const auto launched = launch(site, plan);
+  if (const auto* ran = std::get_if<RanWithoutUs>(&launched)) {
+    context.console.write(kOut, ran->output);
     context.console.say("gcloud ran the command itself, so there is no outcome for each worker");
     return succeed(context);
   }
+  const auto& outcome = std::get<Outcome>(launched);
+  if (!plan.uploads.empty()) {
+    for (const std::string& line : transfer_summary(outcome.pod, "uploaded")) context.console.say(line);
+  }
+  if (settings.detach) tell_of_detached(context, outcome);
+  const int status = context.conclude(outcome, {&plan.composition, settings.keep_going});
+  return status == kSuccess && !settings.detach ? succeed(context) : status;
 }
 
 }  // namespace tpu

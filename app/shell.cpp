@@ -1,26 +1,19 @@
 #include <fmt/format.h>
 
 #include "config/values.h"
-#include "fleet.h"
-#include "run/programs.h"
+#include "exit_status.h"
+#include "job/fleet.h"
+#include "process/capture.h"
+#include "protocol/requests.h"
 #include "verbs.h"
 
 namespace tpu {
 namespace {
 
-/// ssh on a master, with nothing that would let it connect afresh if the master has gone.
-Command over_master(const fs::path& socket, const Route& route, const Strings& flags) {
-  Strings argv = {
-      "ssh", "-F", "/dev/null", "-S", socket.string(), "-o", "ControlMaster=no", "-o", "ProxyCommand=false"};
-  append(argv, flags);
-  append(argv, {"--", route.destination});
-  return {argv};
-}
-
 /// A forward belongs to the master, which outlives us, so it must be taken down again.
 class Forwards {
  public:
-  Forwards(fs::path socket, const Route& route) : socket_(std::move(socket)), route_(route) {}
+  Forwards(Fleet& fleet, const WorkerId& worker) : fleet_(fleet), worker_(worker) {}
   ~Forwards() {
     for (const std::string& spec : open_) order("cancel", spec);
   }
@@ -38,40 +31,38 @@ class Forwards {
 
  private:
   bool order(const std::string& what, const std::string& spec) const {
-    Loop loop;
+    Loop& loop = fleet_.site().loop;
     const Loop::Pending unhurried = loop.on_interrupt([] {});
-    return capture(loop, over_master(socket_, route_, {"-O", what, "-L", spec})).status == 0;
+    return capture(loop, {fleet_.transport().login_command(worker_, {"-O", what, "-L", spec})}).status == 0;
   }
 
-  fs::path socket_;
-  const Route& route_;
+  Fleet& fleet_;
+  WorkerId worker_;
   Strings open_;
 };
 
 }  // namespace
 
-int shell(Context& context, Problems& problems) {
-  const Settings& settings = context.settings;
-  return with_fleet_for("shell", context, problems, [&](Fleet& fleet) {
-    if (fleet.chosen().size() > 1)
-      throw BadInput("shell opens one worker; give --worker one number, and --node too");
-    const Route& route = *fleet.chosen().front();
-    const PodResult connected = fleet.ask({&route}, errand_task(settings, ping_program()));
-    if (!connected.all_ok()) return fleet.conclude(connected);
+int shell_verb(Context& context) {
+  if (!context.begin("shell")) return kSuccess;
+  Fleet fleet(context.site());
+  if (fleet.chosen().size() > 1)
+    throw BadInput("shell opens one worker; give --worker one number, and --node too");
+  const PodResult connected = fleet.collect(ping_request());
+  if (!connected.all_ok()) return context.conclude(fleet.judge(connected));
 
-    const fs::path socket = fleet.masters().socket_in_use(route);
-    context.loop.catch_hang_up();
-    Forwards forwards(socket, route);
-    for (const std::string& text : settings.forward) {
-      const Forward forward = parse_forward(text);
-      forwards.add(forward);
-      context.console.say(fmt::format("localhost:{} leads to port {} of {}", forward.local_port,
-                                      forward.worker_port, label_of({route.id})));
-    }
-    context.flush();
-    return run_in_foreground(context.loop,
-                             over_master(socket, route, {"-A"}));  // -A counts only if the master has it too.
-  });
+  const WorkerId worker = fleet.chosen().front();
+  context.loop.catch_hang_up();
+  Forwards forwards(fleet, worker);
+  for (const std::string& text : context.settings.forward) {
+    const Forward forward = parse_forward(text);
+    forwards.add(forward);
+    context.console.say(fmt::format("localhost:{} leads to port {} of {}", forward.local_port,
+                                    forward.worker_port, label_of({worker})));
+  }
+  context.flush();
+  // -A counts only if the master has it too.
+  return run_in_foreground(context.loop, {fleet.transport().login_command(worker, {"-A"})});
 }
 
 }  // namespace tpu

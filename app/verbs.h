@@ -1,21 +1,20 @@
 #pragma once
 
-#include "base/errors.h"
 #include "context.h"
 
-// Each verb adds what it finds wrong to `problems`, throws them all before it starts anything, and
+// Each verb adds what it finds wrong to `context.problems`, throws them all before it starts anything, and
 // gives the exit status.
 namespace tpu {
 
-int run(Context& context, Problems& problems);
-int runs(Context& context, Problems& problems);
-int attach(Context& context, Problems& problems);
-int stop(Context& context, Problems& problems);
-int fetch(Context& context, Problems& problems);
-int shell(Context& context, Problems& problems);
-int doctor(Context& context, Problems& problems);
-int recipes(Context& context, Problems& problems);
-int disconnect(Context& context, Problems& problems);
-int generate(Context& context, Problems& problems);
+int run_verb(Context& context);
+int runs_verb(Context& context);
+int attach_verb(Context& context);
+int stop_verb(Context& context);
+int fetch_verb(Context& context);
+int shell_verb(Context& context);
+int doctor_verb(Context& context);
+int recipes_verb(Context& context);
+int disconnect_verb(Context& context);
+int generate_verb(Context& context);
 
 }  // namespace tpu

@@ -65,6 +65,14 @@ bool is_present(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
+fs::path without_last_slash(const fs::path& path) {
+  return path.has_filename() ? path : path.parent_path();
+}
+
+std::string parent_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path().string() : ".";
+}
+
 fs::path home_folder() {
   return folder_from("HOME", "/");
 }

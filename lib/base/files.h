@@ -21,6 +21,9 @@ void write_file(const fs::path& path, std::string_view content);
 
 /// Whether anything is at `path`; one that cannot be looked at counts as absent.
 bool is_present(const fs::path& path);
+fs::path without_last_slash(const fs::path& path);
+/// "." for a bare name.
+std::string parent_of(const fs::path& path);
 fs::path home_folder();
 /// The folder that `variable` names, or else `fallback`.
 fs::path folder_from(const char* variable, const fs::path& fallback);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <map>
 #include <vector>
 
 #include "base/worker_id.h"
@@ -13,19 +13,20 @@ class Grouping {
  public:
   struct Group {
     Key key;
-    std::vector<WorkerId> workers;
+    Workers workers;
   };
 
   void add(const Key& key, const WorkerId& worker) {
-    auto group = std::ranges::find(groups_, key, &Group::key);
-    if (group == groups_.end()) group = groups_.insert(group, {key, {}});
-    group->workers.push_back(worker);
+    const auto [place, is_new] = places_.try_emplace(key, groups_.size());
+    if (is_new) groups_.push_back({key, {}});
+    groups_[place->second].workers.push_back(worker);
   }
 
   const std::vector<Group>& groups() const { return groups_; }
 
  private:
   std::vector<Group> groups_;
+  std::map<Key, size_t> places_;
 };
 
 }  // namespace tpu

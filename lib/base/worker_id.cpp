@@ -17,7 +17,7 @@ struct Block {
   Indexes workers;
 };
 
-std::vector<Block> blocks_of(const std::vector<WorkerId>& workers) {
+std::vector<Block> blocks_of(const Workers& workers) {
   std::map<int, Indexes> by_slice;
   for (const WorkerId& id : workers) by_slice[id.slice].insert(id.worker);
   std::vector<Block> blocks;
@@ -35,7 +35,7 @@ std::string WorkerId::file_name() const {
   return sliced ? fmt::format("{}-{}", slice, worker) : std::to_string(worker);
 }
 
-std::string label_of(const std::vector<WorkerId>& workers) {
+std::string label_of(const Workers& workers) {
   Strings parts;
   for (const Block& block : blocks_of(workers)) {
     parts.push_back((workers[0].sliced ? format_ranges(block.slices) + ":" : "") +
@@ -44,7 +44,7 @@ std::string label_of(const std::vector<WorkerId>& workers) {
   return "[" + join(parts, " ") + "]";
 }
 
-Strings flags_to_pick(const std::vector<WorkerId>& workers) {
+Strings flags_to_pick(const Workers& workers) {
   Strings flags;
   for (const Block& block : blocks_of(workers)) {
     flags.push_back(fmt::format("{}--worker {}",

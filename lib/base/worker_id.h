@@ -15,10 +15,12 @@ struct WorkerId {
   std::string file_name() const;
 };
 
+using Workers = std::vector<WorkerId>;
+
 /// "[0,2-5]", or "[0-1:0-3 2:1]" in a queued resource.
-std::string label_of(const std::vector<WorkerId>& workers);
+std::string label_of(const Workers& workers);
 
 /// The flags that pick exactly these workers. Slices that differ need one run each.
-std::vector<std::string> flags_to_pick(const std::vector<WorkerId>& workers);
+std::vector<std::string> flags_to_pick(const Workers& workers);
 
 }  // namespace tpu

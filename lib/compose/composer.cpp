@@ -57,16 +57,16 @@ std::string heredoc(int fd, const std::string& text, std::string_view rest = "")
 
 class Composer {
  public:
-  Composer(const std::vector<Step>& steps, const Settings& settings) : steps_(steps), settings_(settings) {
-    guarded_ =
-        has(Kind::recipe) || (!settings.keep_going && std::ranges::any_of(steps, [&](const Step& step) {
-          return step.kind != Kind::script && !is_inline(step);
-        }));
+  Composer(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads)
+      : steps_(steps), spec_(spec), has_uploads_(has_uploads) {
+    guarded_ = has(Kind::recipe) || (!spec.keep_going && std::ranges::any_of(steps, [&](const Step& step) {
+                 return step.kind != Kind::script && !is_inline(step);
+               }));
   }
 
   std::string folder() const {
-    if (!settings_.workdir.empty()) return settings_.workdir;
-    const bool at_home = has(Kind::script) || has(Kind::recipe) || !settings_.upload.empty();
+    if (!spec_.workdir.empty()) return spec_.workdir;
+    const bool at_home = has(Kind::script) || has(Kind::recipe) || has_uploads_;
     return std::string(at_home ? "~" : kAccelerateFolder);
   }
 
@@ -87,9 +87,7 @@ class Composer {
  private:
   bool has(Kind kind) const { return std::ranges::count(steps_, kind, &Step::kind) != 0; }
 
-  bool takes_arguments(const Step& step) const {
-    return &step == &steps_.back() && !settings_.arguments.empty();
-  }
+  bool takes_arguments(const Step& step) const { return &step == &steps_.back() && !spec_.arguments.empty(); }
 
   bool is_inline(const Step& step) const {
     return step.kind == Kind::command && is_simple_command(step.text) && !takes_arguments(step);
@@ -97,8 +95,8 @@ class Composer {
 
   Strings opening() const {
     Strings line = {"cd " + quote_worker_path(folder())};
-    if (!settings_.venv.empty()) {
-      const std::string venv = quote_worker_path(settings_.venv);
+    if (!spec_.venv.empty()) {
+      const std::string venv = quote_worker_path(spec_.venv);
       if (has(Kind::recipe)) {  // One of them may be about to make it.
         line.push_back("export TPU_CONFIG_VENV=" + venv);
         line.push_back(fmt::format("[ ! -e {0}/bin/activate ] || . {0}/bin/activate", venv));
@@ -107,16 +105,16 @@ class Composer {
       }
     }
     // Even --keep_going must not run on in the wrong folder or with the wrong Python.
-    if (settings_.keep_going && settings_.workdir.empty() && settings_.venv.empty()) return line;
+    if (spec_.keep_going && spec_.workdir.empty() && spec_.venv.empty()) return line;
     line.insert(line.begin(), "set -e");
-    if (settings_.keep_going) line.emplace_back("set +e");
+    if (spec_.keep_going) line.emplace_back("set +e");
     return line;
   }
 
   /// Names the step in $tpu_at, where the worker's driver reads it, and sets its rule for failure.
   std::string announce(const Step& step, const std::string& fd) const {
     const std::string label = quote(step.label);
-    if (!settings_.keep_going) {
+    if (!spec_.keep_going) {
       return guarded_ ? fmt::format("tpu_step {}{}; ", label, fd) : fmt::format("tpu_at={}; ", label);
     }
     // A recipe is written for `set -e` and keeps that rule; no other step inherits it from the one before.
@@ -126,10 +124,10 @@ class Composer {
 
   std::string render(const Step& step) {
     if (is_inline(step)) return announce(step, "") + step.text + "\n";
-    const std::string arguments = takes_arguments(step) ? quote_all(settings_.arguments) + " " : "";
+    const std::string arguments = takes_arguments(step) ? quote_all(spec_.arguments) + " " : "";
     if (step.kind == Kind::script) {
       return fmt::format("{}tpu_script {} {}{}", announce(step, ""), quote(step.file_name), arguments,
-                         heredoc(9, step.text, guarded_ && !settings_.keep_going ? " || exit" : ""));
+                         heredoc(9, step.text, guarded_ && !spec_.keep_going ? " || exit" : ""));
     }
     // Above 9, which scripts use for their own locks, and below 255, which is bash's.
     const int fd = 11 + sourced_++ % 200;
@@ -142,15 +140,16 @@ class Composer {
   }
 
   const std::vector<Step>& steps_;
-  const Settings& settings_;
+  const StepSpec& spec_;
+  bool has_uploads_;
   bool guarded_ = false;  ///< Whether the string needs kStepHelpers.
   int sourced_ = 0;
 };
 
 }  // namespace
 
-Composition compose(const std::vector<Step>& steps, const Settings& settings) {
-  Composer composer(steps, settings);
+Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads) {
+  Composer composer(steps, spec, has_uploads);
   Composition composition{composer.text(), composer.folder(), steps};
   if (composition.text.size() > kStringLimit) {
     throw BadInput(

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compose/step.h"
-#include "config/settings.h"
+#include "config/specs.h"
 
 namespace tpu {
 
@@ -18,7 +18,7 @@ struct Composition {
 };
 
 /// Joins the steps into one bash string in which the user's lines stand as written.
-/// Throws BadInput if the string is too long.
-Composition compose(const std::vector<Step>& steps, const Settings& settings);
+/// It starts in the home if there are uploads. Throws BadInput if the string is too long.
+Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads);
 
 }  // namespace tpu

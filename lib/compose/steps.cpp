@@ -39,8 +39,8 @@ void require_venv_after_recipes(const std::string& venv, std::vector<Step>& step
   steps.insert(last.base(), {Step::Kind::command, "--venv", text});
 }
 
-void check_arguments(const Settings& settings, const std::vector<Step>& steps, Problems& problems) {
-  if (settings.arguments.empty()) return;
+void check_arguments(const StepSpec& spec, const std::vector<Step>& steps, Problems& problems) {
+  if (spec.arguments.empty()) return;
   if (steps.empty()) return problems.add("", "the words after -- go to the last step, and there is none");
   const Step& last = steps.back();
   if (last.kind == Step::Kind::command && !reads_arguments(last.text)) {
@@ -53,25 +53,25 @@ void check_arguments(const Settings& settings, const std::vector<Step>& steps, P
 
 }  // namespace
 
-std::vector<Step> gather_steps(const Settings& settings, Problems& problems) {
+std::vector<Step> gather_steps(const StepSpec& spec, Problems& problems) {
   std::vector<RecipeCall> calls;
-  for (const StepRequest& request : settings.steps) {
+  for (const StepRequest& request : spec.steps) {
     if (request.kind != StepKind::recipe) continue;
     problems.attempt(request.origin, [&] { calls.push_back(parse_recipe_call(request.value)); });
   }
-  const auto recipes = std::ranges::count(settings.steps, StepKind::recipe, &StepRequest::kind);
+  const auto recipes = std::ranges::count(spec.steps, StepKind::recipe, &StepRequest::kind);
   const bool recipes_are_sound = std::ssize(calls) == recipes;
 
   std::vector<Step> steps;
-  if (settings.install_accelerate) {
+  if (spec.install_accelerate) {
     steps.push_back({Step::Kind::command, "--install_accelerate",
-                     "pip install " + quote_all(accelerate_requirement(settings.accelerate_version))});
+                     "pip install " + quote_all(accelerate_requirement(spec.accelerate_version))});
   }
   RecipePlan plan(calls);
   auto call = calls.begin();
   int commands = 0;
   int stdin_uses = 0;
-  for (const StepRequest& request : settings.steps) {
+  for (const StepRequest& request : spec.steps) {
     problems.attempt(request.origin, [&] {
       if (request.kind == StepKind::command) {
         steps.push_back({Step::Kind::command, fmt::format("command {}", ++commands), request.value});
@@ -83,9 +83,9 @@ std::vector<Step> gather_steps(const Settings& settings, Problems& problems) {
       }
     });
   }
-  require_venv_after_recipes(settings.venv, steps);
+  require_venv_after_recipes(spec.venv, steps);
   make_labels_distinct(steps);
-  if (problems.empty()) check_arguments(settings, steps, problems);
+  if (problems.empty()) check_arguments(spec, steps, problems);
   return steps;
 }
 

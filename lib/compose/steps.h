@@ -2,11 +2,11 @@
 
 #include "base/errors.h"
 #include "compose/step.h"
-#include "config/settings.h"
+#include "config/specs.h"
 
 namespace tpu {
 
 /// Reads the files and recipes that the settings name, and gives the run's steps in order.
-std::vector<Step> gather_steps(const Settings& settings, Problems& problems);
+std::vector<Step> gather_steps(const StepSpec& spec, Problems& problems);
 
 }  // namespace tpu

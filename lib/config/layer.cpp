@@ -28,7 +28,7 @@ struct Writer {
   }
 
   void operator()(Strings Settings::*member) const {
-    if (member == &Settings::env) {
+    if (member == static_cast<Strings Settings::*>(&Settings::env)) {
       const std::string name = cut(value, '=').first;
       std::erase_if(to.env, [&](const std::string& old) { return cut(old, '=').first == name; });
       if (origin.starts_with("--")) to.withheld.push_back(name);
@@ -51,7 +51,7 @@ void check(const Setting& setting, const std::string& value) {
 void clear(const Setting& setting, Settings& settings) {
   if (const auto* text = std::get_if<std::string Settings::*>(&setting.field)) (settings.**text).clear();
   if (const auto* list = std::get_if<Strings Settings::*>(&setting.field)) (settings.**list).clear();
-  settings.origins.erase(setting.key());
+  settings.origin.by_key.erase(setting.key());
 }
 
 /// Drops what earlier layers said about anything that this layer speaks of.
@@ -86,7 +86,7 @@ void apply_layer(const Layer& layer, Settings& settings, Problems& problems) {
   for (const auto& assignment : layer) {
     const Setting& setting = *assignment.setting;
     const std::string& origin = assignment.origin;
-    settings.origins[setting.key()] = origin;
+    settings.origin.by_key[setting.key()] = origin;
     for (const std::string& value : assignment.values) {
       problems.attempt(origin.starts_with("--") ? origin : origin + ": " + setting.key(), [&] {
         check(setting, value);

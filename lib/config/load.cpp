@@ -128,7 +128,7 @@ const Settings& default_settings() {
     apply_layer(read_toml_config(embedded_files().at("config/defaults.toml"), "", problems).layer, settings,
                 problems);
     problems.throw_if_any();
-    settings.origins.clear();
+    settings.origin.by_key.clear();
     return settings;
   }();
   return defaults;

@@ -6,27 +6,18 @@
 namespace tpu {
 namespace {
 
-const std::string& login_of(const Settings& settings) {
-  return settings.queued_resource.empty() ? settings.tpu_name : settings.queued_resource;
+const std::string& login_of(const TargetSpec& target) {
+  return target.queued_resource.empty() ? target.tpu_name : target.queued_resource;
 }
 
-Strings address(const Settings& settings, Resource resource, const std::string& verb,
-                const std::string& name) {
-  Strings argv = {"gcloud"};
-  if (settings.use_alpha || (settings.tunnel_through_iap && verb == "ssh")) argv.emplace_back("alpha");
-  append(argv, {"compute", "tpus", resource == Resource::tpu ? "tpu-vm" : "queued-resources", verb, name});
-  if (!settings.tpu_zone.empty()) append(argv, {"--zone", settings.tpu_zone});
-  if (!settings.project.empty()) append(argv, {"--project", settings.project});
-  return argv;
-}
-
-Strings ssh_argv(const Settings& settings, Resource resource, const std::string& login, const Strings& rest) {
-  Strings argv = address(settings, resource, "ssh", login);
+Strings ssh_argv(const TpuAddress& tpu, Resource kind, const std::string& login, const Strings& rest) {
+  const ConnectionSpec& connection = tpu.connection;
+  Strings argv = tpu.argv(kind, "ssh", login);
   append(argv, rest);
-  if (settings.internal_ip) argv.emplace_back("--internal-ip");
-  if (settings.tunnel_through_iap) argv.emplace_back("--tunnel-through-iap");
-  if (!settings.ssh_key_file.empty()) argv.push_back("--ssh-key-file=" + settings.ssh_key_file);
-  for (const std::string& flag : settings.ssh_flag) argv.push_back("--ssh-flag=" + flag);
+  if (connection.internal_ip) argv.emplace_back("--internal-ip");
+  if (connection.tunnel_through_iap) argv.emplace_back("--tunnel-through-iap");
+  if (!connection.ssh_key_file.empty()) argv.push_back("--ssh-key-file=" + connection.ssh_key_file);
+  for (const std::string& flag : connection.ssh_flag) argv.push_back("--ssh-flag=" + flag);
   return argv;
 }
 
@@ -37,26 +28,35 @@ std::string gcloud_ranges(const std::string& text) {
 
 }  // namespace
 
-Strings gcloud_run_argv(const Settings& settings, const std::string& command) {
-  Strings rest = {"--command", command, "--worker", gcloud_ranges(settings.worker)};
-  if (settings.queued_resource.empty()) return ssh_argv(settings, Resource::tpu, settings.tpu_name, rest);
-  append(rest, {"--node", gcloud_ranges(settings.node)});
-  return ssh_argv(settings, Resource::queued_resource, settings.queued_resource, rest);
+std::string TpuAddress::name() const {
+  return without_user(login_of(target));
 }
 
-Strings gcloud_node_argv(const Settings& settings, const std::string& node, const std::string& command) {
-  const std::string user = login_of(settings).substr(0, login_of(settings).find('@') + 1);
-  return ssh_argv(settings, Resource::tpu, user + node, {"--command", command, "--worker", "all"});
+Strings TpuAddress::argv(Resource kind, const std::string& verb, const std::string& which) const {
+  Strings line = {"gcloud"};
+  if (connection.use_alpha || (connection.tunnel_through_iap && verb == "ssh")) line.emplace_back("alpha");
+  append(line, {"compute", "tpus", kind == Resource::tpu ? "tpu-vm" : "queued-resources", verb});
+  if (!which.empty()) line.push_back(which);
+  if (!target.tpu_zone.empty()) append(line, {"--zone", target.tpu_zone});
+  if (!target.project.empty()) append(line, {"--project", target.project});
+  return line;
 }
 
-Strings gcloud_describe_argv(const Settings& settings, Resource resource, const std::string& name) {
-  Strings argv = address(settings, resource, "describe", name);
-  argv.emplace_back("--format=json");
-  return argv;
+Strings TpuAddress::run_argv(const std::string& command) const {
+  Strings rest = {"--command", command, "--worker", gcloud_ranges(target.worker)};
+  if (resource() == Resource::queued_resource) append(rest, {"--node", gcloud_ranges(target.node)});
+  return ssh_argv(*this, resource(), login_of(target), rest);
 }
 
-std::string target_name(const Settings& settings) {
-  return without_user(login_of(settings));
+Strings TpuAddress::slice_argv(const std::string& slice, const std::string& command) const {
+  const std::string user = login_of(target).substr(0, login_of(target).find('@') + 1);
+  return ssh_argv(*this, Resource::tpu, user + slice, {"--command", command, "--worker", "all"});
+}
+
+Strings TpuAddress::describe_argv(Resource kind, const std::string& which) const {
+  Strings line = argv(kind, "describe", which);
+  line.emplace_back("--format=json");
+  return line;
 }
 
 }  // namespace tpu

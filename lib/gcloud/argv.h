@@ -1,19 +1,30 @@
 #pragma once
 
-#include "config/settings.h"
+#include "config/specs.h"
 
 namespace tpu {
 
-/// The command that would do the run with gcloud alone, which is what --debug prints.
-Strings gcloud_run_argv(const Settings& settings, const std::string& command);
-
-/// Runs `command` on every worker of one TPU.
-Strings gcloud_node_argv(const Settings& settings, const std::string& node, const std::string& command);
-
 enum class Resource { tpu, queued_resource };
-Strings gcloud_describe_argv(const Settings& settings, Resource resource, const std::string& name);
 
-/// The name of the TPU or queued resource, without a user.
-std::string target_name(const Settings& settings);
+/// A TPU or a queued resource, and the gcloud commands that address it.
+struct TpuAddress {
+  TargetSpec target;
+  ConnectionSpec connection;
+
+  /// Without a user.
+  std::string name() const;
+  Resource resource() const {
+    return target.queued_resource.empty() ? Resource::tpu : Resource::queued_resource;
+  }
+
+  /// Would do the run with gcloud alone, and is what --debug prints.
+  Strings run_argv(const std::string& command) const;
+  /// Runs `command` on every worker of one TPU.
+  Strings slice_argv(const std::string& slice, const std::string& command) const;
+  Strings describe_argv(Resource kind, const std::string& which) const;
+
+  /// "gcloud compute tpus KIND VERB WHICH", with the zone and the project.
+  Strings argv(Resource kind, const std::string& verb, const std::string& which) const;
+};
 
 }  // namespace tpu

@@ -1,9 +1,8 @@
 #include "gcloud/client.h"
 
-#include <list>
-
 #include "base/errors.h"
 #include "gcloud/messages.h"
+#include "process/batch.h"
 
 namespace tpu {
 
@@ -22,35 +21,45 @@ Command Gcloud::command(const Strings& argv) {
 
 void Gcloud::relay(std::string_view messages) const {
   for (const std::string& line : words(messages, "\n")) {
-    if (settings_.verbose || !is_chatter(line)) say_(line);
+    if (is_chatter(line)) {
+      narrator_.on_detail(line);
+    } else {
+      narrator_.on_notice(line);
+    }
   }
 }
 
-std::vector<Captured> Gcloud::run(const std::vector<Command>& commands, bool quiet) {
+Loop::Pending Gcloud::start(std::vector<Command> commands, bool quiet, Done done) {
   constexpr size_t kAtOnce = 8;  // Each is a Python process of some 100 MiB.
-  std::vector<Captured> results(commands.size());
-  Strings unfinished_lines(commands.size());
-  std::list<Capture> running;
-  size_t finished = 0;
-  for (size_t i = 0; i < commands.size(); ++i) {
-    loop_.run_until([&] { return i - finished < kAtOnce; });
-    std::string& pending = unfinished_lines[i];
-    const auto on_done = [&, i](Captured captured) {
-      relay(unfinished_lines[i]);
-      results[i] = std::move(captured);
-      ++finished;
-    };
-    running.emplace_back(loop_, commands[i], on_done,
-                         [this, &pending, quiet](Channel channel, std::string_view bytes) {
-                           if (channel == kOut || quiet) return true;
-                           const size_t whole = pending.append(bytes).rfind('\n') + 1;
-                           relay(pending.substr(0, whole));
-                           pending.erase(0, whole);
-                           return true;
-                         });
-  }
-  loop_.run_until([&] { return finished == commands.size(); });
-  return results;
+  const auto unfinished_lines = std::make_shared<Strings>(commands.size());
+  return start_batch(
+      loop_, std::move(commands), kAtOnce,
+      [this, unfinished_lines, done = std::move(done)](std::vector<Captured> results) {
+        for (const std::string& line : *unfinished_lines) relay(line);
+        done(std::move(results));
+      },
+      [this, unfinished_lines, quiet](size_t index, Channel channel, std::string_view bytes) {
+        if (channel == kOut || quiet) return;
+        std::string& pending = (*unfinished_lines)[index];
+        const size_t whole = pending.append(bytes).rfind('\n') + 1;
+        relay(pending.substr(0, whole));
+        pending.erase(0, whole);
+      });
+}
+
+std::vector<Captured> Gcloud::run(std::vector<Command> commands, bool quiet) {
+  std::optional<std::vector<Captured>> results;
+  const Loop::Pending running =
+      start(std::move(commands), quiet, [&](std::vector<Captured> all) { results = std::move(all); });
+  loop_.run_until([&] { return results.has_value(); });
+  return *results;
+}
+
+std::string Gcloud::default_project() {
+  const Captured answer = run({command({"gcloud", "config", "get-value", "project"})}, /*quiet=*/true)[0];
+  if (trim(answer.out).empty())
+    throw std::runtime_error("none is set; add --project, or run: gcloud config set project NAME");
+  return std::string(trim(answer.out));
 }
 
 void throw_gcloud_failure(std::string_view messages, const std::string& name) {

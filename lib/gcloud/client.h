@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/settings.h"
+#include "base/narrator.h"
 #include "process/capture.h"
 
 namespace tpu {
@@ -11,27 +11,30 @@ fs::path require_gcloud();
 /// Starts gcloud, and passes on what it has to say.
 class Gcloud {
  public:
-  using Say = std::function<void(const std::string& line)>;
+  using Done = std::function<void(std::vector<Captured>)>;
 
-  Gcloud(Loop& loop, const Settings& settings, Say say)
-      : loop_(loop), settings_(settings), say_(std::move(say)) {}
+  Gcloud(Loop& loop, Narrator& narrator) : loop_(loop), narrator_(narrator) {}
 
   /// A gcloud command that keeps no log file.
   static Command command(const Strings& argv);
 
   /// Runs the commands side by side. Warnings and errors are shown as they come, unless `quiet`.
-  std::vector<Captured> run(const std::vector<Command>& commands, bool quiet = false);
+  [[nodiscard]] Loop::Pending start(std::vector<Command> commands, bool quiet, Done done);
+  /// The same, and waits.
+  std::vector<Captured> run(std::vector<Command> commands, bool quiet = false);
 
-  /// Shows the part of gcloud's stderr that is not chatter.
+  /// Passes on gcloud's stderr, with its chatter as detail.
   void relay(std::string_view messages) const;
 
-  const Settings& settings() const { return settings_; }
+  /// The project of gcloud's own configuration. Throws std::runtime_error if it has none.
+  std::string default_project();
+
   Loop& loop() const { return loop_; }
+  Narrator& narrator() const { return narrator_; }
 
  private:
   Loop& loop_;
-  const Settings& settings_;
-  Say say_;
+  Narrator& narrator_;
 };
 
 /// Throws PodGone or std::runtime_error for a gcloud that failed with these messages.

@@ -16,7 +16,7 @@ constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
   Strings path = split(environment_value("PATH"), ':');
   std::erase(path, folder);
   setenv("PATH", join(path, ":").c_str(), 1);
-  unsetenv(kHandOverFolder);
+  unsetenv(kRouteFolder);
   argv.insert(argv.begin(), "ssh");
   execvp("ssh", pointers_to(argv).data());
   throw std::system_error(errno, std::generic_category(), "cannot start ssh");
@@ -24,7 +24,7 @@ constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
 
 }  // namespace
 
-std::optional<HandedRoute> parse_route(const Strings& arguments) {
+std::optional<CapturedRoute> parse_route(const Strings& arguments) {
   // The command comes after "--", and is none of our business.
   Strings options(arguments.begin(), std::ranges::find(arguments, "--"));
   const auto alias =
@@ -35,33 +35,33 @@ std::optional<HandedRoute> parse_route(const Strings& arguments) {
   if (!worker || *worker >= kMostWorkers) return std::nullopt;
   const std::string destination = options.back();
   options.pop_back();
-  return HandedRoute{parts[0], {{.worker = static_cast<int>(*worker)}, options, destination}};
+  return CapturedRoute{parts[0], {{.worker = static_cast<int>(*worker)}, options, destination}};
 }
 
 int stand_in_for_ssh(const Strings& arguments) {
-  const std::string folder = environment_value(kHandOverFolder);
+  const std::string folder = environment_value(kRouteFolder);
   const Strings route(arguments.begin(), std::ranges::find(arguments, "--"));
   // Whatever has an alias is recorded, even one we cannot read: it must not run twice.
   if (std::ranges::none_of(route,
                            [](const std::string& word) { return word.starts_with("HostKeyAlias="); })) {
     become_ssh(arguments, folder);
   }
-  const auto handed = parse_route(route);
-  const std::string name = handed ? std::to_string(handed->route.id.worker) : "unreadable";
+  const auto captured = parse_route(route);
+  const std::string name = captured ? std::to_string(captured->route.id.worker) : "unreadable";
   write_file(fs::path(folder) / (name + ".route"), join(route, std::string_view("\0", 1)));
   return 0;
 }
 
-std::vector<HandedRoute> read_routes(const fs::path& folder) {
-  std::vector<HandedRoute> routes;
+std::vector<CapturedRoute> read_routes(const fs::path& folder) {
+  std::vector<CapturedRoute> routes;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (entry.path().extension() != ".route") continue;
-    const auto handed = parse_route(split(read_or_empty(entry.path()), '\0'));
-    if (!handed)
+    const auto captured = parse_route(split(read_or_empty(entry.path()), '\0'));
+    if (!captured)
       throw std::runtime_error("this gcloud names workers in a way that is not known; try --gcloud_only");
-    routes.push_back(*handed);
+    routes.push_back(*captured);
   }
-  std::ranges::sort(routes, {}, [](const HandedRoute& handed) { return handed.route.id.worker; });
+  std::ranges::sort(routes, {}, [](const CapturedRoute& captured) { return captured.route.id.worker; });
   return routes;
 }
 

@@ -28,9 +28,10 @@ void await_signal(Loop::State& state) {
     if (error) return;
     await_signal(state);
     if (signal == SIGCHLD) return reap(state);
-    const auto action = state.interrupt_action.lock();
-    if (!action) throw Interrupted();
-    (*action)();
+    for (auto wanted = state.interrupt_actions.rbegin(); wanted != state.interrupt_actions.rend(); ++wanted) {
+      if (const auto action = wanted->lock()) return (*action)();
+    }
+    throw Interrupted();
   });
 }
 
@@ -64,7 +65,8 @@ Loop::Pending Loop::after(Duration delay, std::function<void()> action) {
 
 Loop::Pending Loop::on_interrupt(std::function<void()> action) {
   auto held = std::make_shared<std::function<void()>>(std::move(action));
-  state_->interrupt_action = held;
+  std::erase_if(state_->interrupt_actions, [](const auto& wanted) { return wanted.expired(); });
+  state_->interrupt_actions.push_back(held);
   return held;
 }
 

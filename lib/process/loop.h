@@ -22,6 +22,7 @@ class Loop {
   void sleep(Duration duration);
 
   [[nodiscard]] Pending after(Duration delay, std::function<void()> action);
+  /// The latest of these that has not been dropped gets Ctrl-C and SIGTERM.
   [[nodiscard]] Pending on_interrupt(std::function<void()> action);
   /// From now on a closed terminal counts as Ctrl-C, instead of ending the process at once.
   void catch_hang_up();

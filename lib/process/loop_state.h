@@ -14,7 +14,7 @@ namespace tpu {
 struct Loop::State {
   boost::asio::io_context io{1};
   boost::asio::signal_set signals{io};
-  std::weak_ptr<std::function<void()>> interrupt_action;
+  std::vector<std::weak_ptr<std::function<void()>>> interrupt_actions;
   std::map<int, std::weak_ptr<std::function<void(int)>>> children;
 };
 

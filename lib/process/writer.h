@@ -20,13 +20,12 @@ class Writer : public Sink {
 
   void write(Channel channel, std::string_view bytes) override;
   bool congested() const override;
+  int failure() const override;
   bool is_terminal(Channel channel) const override;
   size_t columns() const override;
 
   /// Whether everything was written within `patience`.
   bool wait_until_idle(Duration patience);
-  /// The errno that ended stdout, or 0.
-  int failure() const;
 
  private:
   void drain();

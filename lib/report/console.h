@@ -29,6 +29,7 @@ class Console {
 
   bool has_status_line() const { return style_.status_line; }
   bool congested() const { return sink_.congested(); }
+  int failure() const { return sink_.failure(); }
   std::string paint(Channel channel, Colour colour, const std::string& text) const;
 
  private:

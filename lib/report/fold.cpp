@@ -4,7 +4,7 @@
 
 namespace tpu {
 
-FoldPrinter::FoldPrinter(const std::vector<WorkerId>& workers, Console& console) : console_(console) {
+FoldPrinter::FoldPrinter(const Workers& workers, Console& console) : console_(console) {
   for (const Channel channel : kChannels) {
     for (const WorkerId& id : workers)
       sources_.push_back({id, channel, LineSplitter(longest_line(workers.size()))});

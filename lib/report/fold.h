@@ -11,7 +11,7 @@ namespace tpu {
 /// Holds all output to the end, then prints each distinct text once under the workers that gave it.
 class FoldPrinter : public Printer {
  public:
-  FoldPrinter(const std::vector<WorkerId>& workers, Console& console);
+  FoldPrinter(const Workers& workers, Console& console);
 
   void on_output(size_t index, Channel channel, std::string_view bytes) override;
   bool print_held() override;
@@ -26,7 +26,7 @@ class FoldPrinter : public Printer {
   };
   struct Fold {
     const Source* source;
-    std::vector<WorkerId> workers;
+    Workers workers;
   };
   LineSplitter::Emit keep_in(Source& source);
   std::deque<Fold> find_folds();

@@ -12,14 +12,14 @@ Json event(std::string_view kind, const WorkerId& id) {
 }
 
 void add_outcome(const Result& result, Json& json) {
-  json["status"] = name_of(result.status);
-  json["exit_code"] = result.exit_code ? Json(*result.exit_code) : Json();
+  json["status"] = name_of(result.status());
+  json["exit_code"] = result.exit_code() ? Json(*result.exit_code()) : Json();
   json["seconds"] = static_cast<double>(result.elapsed.count()) / 1000;
   if (!result.trouble.cause.empty()) json["reason"] = result.trouble.cause;
-  if (result.skipped) json["skipped"] = true;
-  if (result.detached) json["detached"] = true;
-  if (!result.confirmed) json["confirmed"] = false;
-  if (!result.output_complete || result.still_writing) json["output_complete"] = false;
+  if (result.is<Skipped>()) json["skipped"] = true;
+  if (result.is<Detached>()) json["detached"] = true;
+  if (result.may_be_running()) json["confirmed"] = false;
+  if (!result.output_complete()) json["output_complete"] = false;
 }
 
 std::string as_line(const Json& json) {

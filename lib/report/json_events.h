@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/channel.h"
-#include "run/records.h"
+#include "protocol/records.h"
 
 // The lines of --output json. Programs depend on these keys: add to them, never change them.
 namespace tpu {

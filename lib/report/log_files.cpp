@@ -9,7 +9,7 @@
 
 namespace tpu {
 
-LogFiles::LogFiles(const fs::path& folder, const std::vector<WorkerId>& workers) {
+LogFiles::LogFiles(const fs::path& folder, const Workers& workers) {
   try {
     fs::create_directories(folder);
     for (const WorkerId& id : workers) {

@@ -10,7 +10,7 @@ namespace tpu {
 class LogFiles {
  public:
   /// Throws BadInput if the files cannot be made.
-  LogFiles(const fs::path& folder, const std::vector<WorkerId>& workers);
+  LogFiles(const fs::path& folder, const Workers& workers);
 
   void write(size_t index, Channel channel, std::string_view bytes);
   /// The first write that failed; empty if none did.

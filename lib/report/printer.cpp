@@ -12,7 +12,7 @@ namespace {
 /// Whole lines as they come, labelled or as JSON.
 class LinePrinter : public Printer {
  public:
-  LinePrinter(const std::vector<WorkerId>& workers, Console& console, bool json)
+  LinePrinter(const Workers& workers, Console& console, bool json)
       : workers_(workers), console_(console), json_(json) {
     for (const WorkerId& id : workers) {
       for (const Channel channel : kChannels) {
@@ -63,7 +63,7 @@ class LinePrinter : public Printer {
     console_.write(json_ ? kOut : channel, batch_);
   }
 
-  std::vector<WorkerId> workers_;
+  Workers workers_;
   Console& console_;
   bool json_;
   std::vector<Source> sources_;
@@ -90,8 +90,7 @@ size_t longest_line(size_t workers) {
   return std::clamp<size_t>(4 * kKiB * kKiB / std::max<size_t>(workers, 1), 16 * kKiB, kKiB * kKiB);
 }
 
-std::unique_ptr<Printer> make_printer(std::string_view form, const std::vector<WorkerId>& workers,
-                                      Console& console) {
+std::unique_ptr<Printer> make_printer(std::string_view form, const Workers& workers, Console& console) {
   if (form == "lines" || form == "json")
     return std::make_unique<LinePrinter>(workers, console, form == "json");
   if (form == "fold") return std::make_unique<FoldPrinter>(workers, console);

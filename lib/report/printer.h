@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "protocol/result.h"
 #include "report/console.h"
-#include "run/result.h"
 
 namespace tpu {
 
@@ -21,8 +21,7 @@ class Printer {
   virtual std::string failure() const { return ""; }
 };
 
-std::unique_ptr<Printer> make_printer(std::string_view form, const std::vector<WorkerId>& workers,
-                                      Console& console);
+std::unique_ptr<Printer> make_printer(std::string_view form, const Workers& workers, Console& console);
 
 /// How long a line may grow before it is passed on in pieces: 1 MiB, less on a large pod.
 size_t longest_line(size_t workers);

@@ -6,15 +6,31 @@ namespace tpu {
 
 using namespace std::chrono_literals;
 
-Report::Report(Console& console, const std::vector<WorkerId>& workers, const Options& options)
-    : console_(console),
-      verbose_(options.verbose),
-      printer_(make_printer(options.output, workers, console)),
-      last_words_(workers.size()) {
-  if (!options.log_dir.empty()) logs_.emplace(options.log_dir, workers);
+void Report::on_detail(const std::string& line) {
+  if (spec_.verbose) console_.say(line);
+}
+
+void Report::begin_task(const Workers& workers, bool shown) {
+  shown_ = shown;
+  printer_ = make_printer(shown ? spec_.output : "none", workers, console_);
+  bars_shown_at_ = {};
+  delay_due_.reset();
+  if (!shown) return;
+  last_words_.assign(workers.size(), {});
+  if (!spec_.log_dir.empty()) logs_.emplace(spec_.log_dir, workers);
+}
+
+bool Report::finish_task() {
+  console_.set_status("");
+  if (printer_->print_held() && console_.failure() == 0) return true;
+  if (failure_.empty())
+    failure_ = logs_ && !logs_->failure().empty() ? logs_->failure() : printer_->failure();
+  logs_.reset();
+  return false;
 }
 
 void Report::on_output(size_t index, Channel channel, std::string_view bytes) {
+  if (!shown_) return;
   if (logs_) logs_->write(index, channel, bytes);
   last_words_[index].add(channel, bytes);
   printer_->on_output(index, channel, bytes);
@@ -25,16 +41,16 @@ void Report::on_progress(const std::vector<Activity>& workers, Clock::duration e
     bars_shown_at_ = elapsed;
     printer_->show_progress();
   }
-  if (verbose_ || !console_.has_status_line()) show_delay(workers, elapsed);
+  if (spec_.verbose || !console_.has_status_line()) show_delay(workers, elapsed);
   console_.set_status(status_text(workers, elapsed));
 }
 
 void Report::show_delay(const std::vector<Activity>& workers, Clock::duration elapsed) {
   const std::string delay = delay_text(workers);
   if (delay.empty()) return delay_due_.reset();
-  if (!delay_due_) delay_due_ = elapsed + (verbose_ ? 0s : 1s);
+  if (!delay_due_) delay_due_ = elapsed + (spec_.verbose ? 0s : 1s);
   if (elapsed < *delay_due_) return;
-  delay_due_ = elapsed + (verbose_ ? 2s : 10s);
+  delay_due_ = elapsed + (spec_.verbose ? 2s : 10s);
   console_.say(delay);
 }
 

@@ -20,7 +20,7 @@ std::string local_time(std::uint64_t milliseconds) {
 
 }  // namespace
 
-std::string format_runs(const std::vector<RunRecord>& runs, const std::vector<WorkerId>& workers, bool json) {
+std::string format_runs(const std::vector<RunRecord>& runs, const Workers& workers, bool json) {
   std::string events;
   std::vector<Strings> rows = {{"ID", "NAME", "STARTED", "STATE", "WHAT"}};
   for (const RunRecord& run : runs) {

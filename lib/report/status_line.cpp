@@ -10,15 +10,15 @@ namespace {
 using Kind = Activity::Kind;
 
 template <typename Test>
-std::vector<WorkerId> those(const std::vector<Activity>& workers, Test test) {
-  std::vector<WorkerId> ids;
+Workers those(const std::vector<Activity>& workers, Test test) {
+  Workers ids;
   for (const Activity& worker : workers) {
     if (test(worker)) ids.push_back(worker.so_far->id);
   }
   return ids;
 }
 
-std::vector<WorkerId> those_at(const std::vector<Activity>& workers, Kind kind) {
+Workers those_at(const std::vector<Activity>& workers, Kind kind) {
   return those(workers, [&](const Activity& worker) { return worker.kind == kind; });
 }
 
@@ -29,7 +29,7 @@ std::string delay_text(const std::vector<Activity>& workers) {
     return "still exiting: " + label_of(ids);
   if (const auto ids = those_at(workers, Kind::transferring); !ids.empty()) {
     std::uint64_t bytes = 0;
-    for (const Activity& worker : workers) bytes += worker.so_far->moved.bytes;
+    for (const Activity& worker : workers) bytes += worker.so_far->transferred.bytes;
     return fmt::format("copying with {}: {} so far", label_of(ids), format_bytes(bytes));
   }
   std::string cause;
@@ -44,7 +44,7 @@ std::string delay_text(const std::vector<Activity>& workers) {
 std::string status_text(const std::vector<Activity>& workers, Clock::duration elapsed) {
   const size_t ended = those_at(workers, Kind::done).size();
   const size_t failed = those(workers, [](const Activity& w) {
-                          return w.kind == Kind::done && w.so_far->status != Status::ok;
+                          return w.kind == Kind::done && w.so_far->status() != Status::ok;
                         }).size();
   const size_t running = those_at(workers, Kind::running).size() + those_at(workers, Kind::stopping).size();
   std::string text = fmt::format("{} done, {} running, {} failed", ended - failed, running, failed);

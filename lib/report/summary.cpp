@@ -24,7 +24,7 @@ const Step* step_of(const Result& result, const SummaryContext& context) {
 /// Bash names only the last command of a pipeline, and none where a step just ends non-zero, so the
 /// step's own text fills in.
 std::string place_of(const Result& result, const LastWords& last_words, const Step* step) {
-  std::string place = last_words.failure_place(*result.exit_code).value_or(result.step);
+  std::string place = last_words.failure_place(*result.exit_code()).value_or(result.step);
   if (step == nullptr || !place.starts_with(step->label)) return place;
   const Strings lines = split(step->text, '\n');
   const auto shown = [](std::string_view line) { return std::string(clip(trim(line), 200)); };
@@ -39,15 +39,16 @@ std::string place_of(const Result& result, const LastWords& last_words, const St
 
 std::string describe(const Result& result, const LastWords& last_words, const SummaryContext& context) {
   std::string text = outcome_name(result);
-  if (result.exit_code) {
+  if (result.exit_code()) {
     const std::string place = place_of(result, last_words, step_of(result, context));
     if (!place.empty()) text += " at " + place;
-  } else if (!result.started && (result.status == Status::stopped || result.status == Status::timed_out)) {
+  } else if (result.was_kept_from_starting(NotStarted::Cause::stopped)) {
     text += " before it started";
   }
   if (!result.trouble.cause.empty()) text += ": " + result.trouble.cause;
-  if (!result.confirmed) {
-    text += result.status == Status::lost ? "; it may still be running" : "; its end could not be confirmed";
+  if (result.may_be_running()) {
+    text +=
+        result.status() == Status::lost ? "; it may still be running" : "; its end could not be confirmed";
   }
   return text;
 }
@@ -68,15 +69,15 @@ bool could_keep_going(const Result& result, const LastWords& last_words, const S
   if (step == nullptr || context.keep_going || contains(step->text, "set -e")) return false;
   if (step->kind != Step::Kind::command && step->kind != Step::Kind::list) return false;
   const bool more_follows = step != &context.composition->steps.back() || contains(trim(step->text), "\n");
-  return more_follows && (is_simple_command(step->text) || last_words.failure_place(*result.exit_code));
+  return more_follows && (is_simple_command(step->text) || last_words.failure_place(*result.exit_code()));
 }
 
 std::string remedy_for(const Result& result, const LastWords& last_words, const SummaryContext& context) {
-  if (!result.confirmed && !context.run.empty()) {
+  if (result.may_be_running() && !context.run.empty()) {
     return fmt::format("when it answers again, use tpu-config attach {0} or tpu-config stop {0}",
                        context.run);
   }
-  if (!result.exit_code || context.composition == nullptr) return result.trouble.remedy;
+  if (!result.exit_code() || context.composition == nullptr) return result.trouble.remedy;
   const std::string said = join(last_words.lines(), "\n");
   const Step* step = step_of(result, context);
   if (step != nullptr && step->label == "--install_accelerate" && contains(said, "externally")) {
@@ -94,13 +95,29 @@ std::string remedy_for(const Result& result, const LastWords& last_words, const 
 }
 
 std::string skipped_steps(const Result& result, const SummaryContext& context) {
-  if (result.status != Status::ok || context.composition == nullptr) return "";
+  if (result.status() != Status::ok || context.composition == nullptr) return "";
   const std::vector<Step>& steps = context.composition->steps;
   const auto step = std::ranges::find(steps, result.step, &Step::label);
   if (step == steps.end() || step + 1 == steps.end()) return "";
   Strings labels;
   for (auto later = step + 1; later != steps.end(); ++later) labels.push_back(later->label);
   return fmt::format("{} ended the run with exit 0, which skipped: {}", step->label, join(labels, ", "));
+}
+
+std::string lack_of_output(const Result& result, const SummaryContext& context) {
+  switch (result.output) {
+    case Output::still_coming:
+      return "something that it started is still writing; for the rest: tpu-config attach " + context.run;
+    case Output::whole_but_not_logged:
+      return "its log there is incomplete (a full disk?); all output was shown here";
+    case Output::log_cut:
+      return "its log is incomplete (a full disk or a restart?), and some output is missing";
+    case Output::end_not_fetched:
+      return result.is<Exited>() ? "the end of its output could not be fetched" : "";
+    case Output::whole:
+      break;
+  }
+  return "";
 }
 
 Strings labelled(const Grouping<std::string>& texts) {
@@ -120,29 +137,20 @@ std::string headline(const PodResult& pod, size_t troubled) {
 }  // namespace
 
 std::string outcome_name(const Result& result) {
-  if (result.skipped) return "skipped";
-  if (result.status == Status::failed && result.exit_code) return fmt::format("exit {}", *result.exit_code);
-  return replace_all(name_of(result.status), "_", " ");
+  if (result.is<Skipped>()) return "skipped";
+  if (result.status() == Status::failed && result.exit_code())
+    return fmt::format("exit {}", *result.exit_code());
+  return replace_all(name_of(result.status()), "_", " ");
 }
 
 Strings remarks(const PodResult& pod, const SummaryContext& context) {
   Grouping<std::string> notes;
   for (const Result& result : pod.workers) {
-    if (result.skipped) notes.add("skipped: --once found that this has already succeeded there", result.id);
+    if (result.is<Skipped>())
+      notes.add("skipped: --once found that this has already succeeded there", result.id);
     if (const std::string skipped = skipped_steps(result, context); !skipped.empty())
       notes.add(skipped, result.id);
-    if (result.still_writing) {
-      notes.add("something that it started is still writing; for the rest: tpu-config attach " + context.run,
-                result.id);
-    }
-    if (!result.log_complete) {
-      notes.add(result.output_complete
-                    ? "its log there is incomplete (a full disk?); all output was shown here"
-                    : "its log is incomplete (a full disk or a restart?), and some output is missing",
-                result.id);
-    } else if (!result.output_complete && result.exit_code) {
-      notes.add("the end of its output could not be fetched", result.id);
-    }
+    if (const std::string lack = lack_of_output(result, context); !lack.empty()) notes.add(lack, result.id);
   }
   return labelled(notes);
 }
@@ -150,11 +158,11 @@ Strings remarks(const PodResult& pod, const SummaryContext& context) {
 Strings transfer_summary(const PodResult& pod, std::string_view verb) {
   Grouping<std::string> amounts;
   for (const Result& result : pod.workers) {
-    if (!result.started) continue;
-    amounts.add(fmt::format("{} {}, {}", verb, counted(result.moved.files, "changed file"),
-                            format_bytes(result.moved.bytes)),
+    if (result.is<NotStarted>()) continue;
+    amounts.add(fmt::format("{} {}, {}", verb, counted(result.transferred.files, "changed file"),
+                            format_bytes(result.transferred.bytes)),
                 result.id);
-    if (const size_t links = result.moved.links_left_out) {
+    if (const size_t links = result.transferred.links_left_out) {
       amounts.add(fmt::format("left out {} to something outside the copy", counted(links, "link")),
                   result.id);
     }
@@ -167,13 +175,13 @@ Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last
   Grouping<std::string> outcomes;
   Grouping<std::string> remedies;
   std::map<int, Strings> said;
-  std::vector<WorkerId> troubled;
+  Workers troubled;
   for (size_t i = 0; i < pod.workers.size(); ++i) {
     const Result& result = pod.workers[i];
-    if (result.status == Status::ok) continue;
+    if (result.status() == Status::ok) continue;
     troubled.push_back(result.id);
     outcomes.add(describe(result, last_words[i], context), result.id);
-    if (result.status != Status::stopped) said[result.id.rank] = last_words[i].lines();
+    if (result.status() != Status::stopped) said[result.id.rank] = last_words[i].lines();
     if (const std::string remedy = remedy_for(result, last_words[i], context); !remedy.empty())
       remedies.add(remedy, result.id);
   }

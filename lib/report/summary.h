@@ -2,7 +2,7 @@
 
 #include "compose/composer.h"
 #include "report/last_words.h"
-#include "run/result.h"
+#include "run/pod_result.h"
 
 namespace tpu {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "run/result.h"
+#include "protocol/result.h"
 
 namespace tpu {
 
@@ -10,7 +10,7 @@ struct FactReport {
   std::vector<Trouble> problems;
 };
 
-/// Compares the answers of run/worker/facts.sh.
+/// Compares the answers of protocol/worker/facts.sh.
 FactReport compare_workers(const std::vector<Result>& answers);
 
 }  // namespace tpu

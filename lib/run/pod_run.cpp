@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <utility>
 
-#include "run/ssh_link.h"
 #include "run/worker.h"
 
 namespace tpu {
@@ -15,7 +15,6 @@ using Stage = Worker::Stage;
 
 constexpr Duration kTick = 25ms;
 constexpr Duration kProgressInterval = 200ms;
-constexpr size_t kRsyncsAtOnce = 16;
 
 Activity::Kind activity_of(const Worker& worker) {
   using Kind = Activity::Kind;
@@ -40,25 +39,22 @@ Activity::Kind activity_of(const Worker& worker) {
   return Kind::done;
 }
 
+/// Decisions about the pod are made between events, never inside a worker's own. Each change of one
+/// worker takes constant time.
 class PodRun {
  public:
-  PodRun(Loop& loop, Masters& masters, const std::vector<const Route*>& routes, const Task& task,
-         const RunRules& rules, RunListener& listener)
-      : loop_(loop),
-        masters_(masters),
-        routes_(routes),
-        task_(task),
-        rules_(rules),
-        listener_(listener),
-        rsyncs_(loop, kRsyncsAtOnce, 24h),
-        reported_(routes.size(), false) {
-    for (size_t i = 0; i < routes.size(); ++i) {
-      links_.emplace_back(loop, masters, rsyncs_, *routes[i], task);
+  PodRun(Loop& loop, Transport& transport, const Workers& ids, const Task& task, const RunRules& rules,
+         RunListener& listener)
+      : loop_(loop), task_(task), rules_(rules), listener_(listener), seen_(ids.size(), Stage::queued) {
+    for (size_t i = 0; i < ids.size(); ++i) {
+      links_.push_back(transport.link_to(ids[i]));
       const auto output = [this, i](Channel channel, std::string_view bytes) {
         listener_.on_output(i, channel, bytes);
       };
-      workers_.emplace_back(routes[i]->id, task, links_.back(),
-                            Worker::Surroundings{Clock::now, output, [this] { changed_ = true; }});
+      workers_.emplace_back(ids[i], task, *links_.back(),
+                            Worker::Surroundings{Clock::now, output, [this, i] { changed_.push_back(i); }});
+      if (const auto known = rules.out_of_reach.find(ids[i].rank); known != rules.out_of_reach.end())
+        workers_.back().give_up(known->second);
     }
   }
 
@@ -66,60 +62,57 @@ class PodRun {
     const Loop::Pending interrupts = loop_.on_interrupt([this] { interrupt(); });
     schedule_tick();
     try {
-      // Decisions about the pod are made between events, never inside a worker's own.
       loop_.run_until([this] {
-        while (std::exchange(changed_, false)) advance();
+        do {
+          take_changes();
+          if (!stopping_) admit();
+        } while (!changed_.empty());
         apply_backpressure();
-        return finished_ == workers_.size() || result_.abandoned;
+        return finished_ == workers_.size() || leaving_;
       });
     } catch (const std::runtime_error& error) {
       // Once a script may have started, a bare error would hide what became of it.
       if (std::ranges::none_of(workers_, &Worker::told_to_start)) throw;
-      for (Worker& worker : workers_) {
-        if (worker.stage() != Stage::done) worker.give_up({std::string("on this computer, ") + error.what()});
-      }
+      for (Worker& worker : workers_) worker.give_up({std::string("on this computer, ") + error.what()});
     }
     for (Worker& worker : workers_) {
       worker.abandon();
       result_.workers.push_back(worker.result());
     }
-    if (task_.kind == Task::Kind::start) report_finished();
+    stopping_ = true;
+    if (task_.kind == Task::Kind::start) take_changes();
     result_.elapsed = Clock::now() - began_;
     return result_;
   }
 
  private:
-  void advance() {
-    report_finished();
-    const auto failed = [](const Worker& w) {
-      return w.stage() == Stage::done && w.result().status != Status::ok;
-    };
-    if (rules_.fail_fast && !stopping_) {
-      if (const auto culprit = std::ranges::find_if(workers_, failed); culprit != workers_.end()) {
-        stop_all(fmt::format("--fail_fast: {} {}, so ", label_of({culprit->result().id}),
-                             name_of(culprit->result().status)));
-      }
+  void take_changes() {
+    for (; !changed_.empty(); changed_.pop_front()) {
+      const size_t index = changed_.front();
+      const Stage now = workers_[index].stage();
+      const Stage before = std::exchange(seen_[index], now);
+      if (before == Stage::held) --held_;
+      if (now == Stage::held) ++held_;
+      if (now == Stage::done && before != Stage::done) on_done(index, workers_[index].result());
     }
-    if (!stopping_) admit();
   }
 
-  void report_finished() {
-    for (size_t i = 0; i < workers_.size(); ++i) {
-      if (reported_[i] || workers_[i].stage() != Stage::done) continue;
-      reported_[i] = true;
-      ++finished_;
-      const Result& result = workers_[i].result();
-      if (result.status == Status::unreachable) masters_.give_up(*routes_[i], result.trouble);
-      listener_.on_finished(i, result);
+  void on_done(size_t index, const Result& result) {
+    ++finished_;
+    if (result.trouble.kind == Trouble::Kind::stale_route) {
+      result_.end = PodResult::End::stale_routes;
+      stopping_ = leaving_ = true;
     }
+    if (result_.end == PodResult::End::stale_routes) return;
+    listener_.on_finished(index, result);
+    if (rules_.fail_fast && !stopping_ && result.status() != Status::ok)
+      stop_all(fmt::format("--fail_fast: {} {}, so ", label_of({result.id}), name_of(result.status())));
   }
 
   void admit() {
     if (rules_.fail_fast && task_.kind == Task::Kind::start && admitted_ == 0) {
-      for (Worker& worker : workers_) {
-        if (worker.stage() == Stage::queued) worker.connect();
-      }
-      if (std::ranges::count(workers_, Stage::held, &Worker::stage) < std::ssize(workers_)) return;
+      for (; connected_ < workers_.size(); ++connected_) workers_[connected_].connect();
+      if (held_ < workers_.size()) return;
     }
     const size_t width = rules_.parallel ? static_cast<size_t>(*rules_.parallel) : workers_.size();
     for (; admitted_ < workers_.size() && admitted_ < finished_ + width; ++admitted_) {
@@ -131,21 +124,21 @@ class PodRun {
   /// With no `reason`, nothing is said.
   void stop_all(const std::optional<std::string>& reason) {
     stopping_ = true;
-    std::vector<WorkerId> running;
+    Workers running;
     for (Worker& worker : workers_) {
-      worker.stop(Status::stopped);
+      worker.stop(Halted::Cause::stopped);
       if (worker.stopping()) running.push_back(worker.result().id);
     }
     if (!reason || running.empty()) return;
     listener_.on_notice(fmt::format("{}stopping {}: TERM now, KILL after {}; Ctrl-C{} leaves at once",
                                     *reason, label_of(running), format_duration(task_.grace),
-                                    result_.interrupted ? " again" : ""));
+                                    result_.end == PodResult::End::interrupted ? " again" : ""));
   }
 
   void interrupt() {
-    result_.interrupted = true;
+    result_.end = PodResult::End::interrupted;
     if (stopping_ || task_.kind != Task::Kind::start) {
-      result_.abandoned = true;
+      leaving_ = true;
     } else {
       stop_all("");
     }
@@ -161,9 +154,10 @@ class PodRun {
     tick_ = loop_.after(kTick, [this] {
       schedule_tick();
       for (Worker& worker : workers_) worker.tick();
-      if (!stopping_ && rules_.reader_gone && rules_.reader_gone()) {
-        result_.abandoned = task_.kind != Task::Kind::start;
-        if (!result_.abandoned) stop_all(std::nullopt);
+      if (!stopping_ && listener_.reader_left()) {
+        result_.end = PodResult::End::reader_left;
+        leaving_ = task_.kind != Task::Kind::start;
+        if (!leaving_) stop_all(std::nullopt);
       }
       show_progress();
     });
@@ -178,31 +172,31 @@ class PodRun {
   }
 
   Loop& loop_;
-  Masters& masters_;
-  const std::vector<const Route*>& routes_;
   const Task& task_;
   const RunRules& rules_;
   RunListener& listener_;
-  Pacer rsyncs_;
-  std::deque<SshLink> links_;
+  std::vector<std::unique_ptr<Link>> links_;
   std::deque<Worker> workers_;
-  std::vector<bool> reported_;
+  std::deque<size_t> changed_;
+  std::vector<Stage> seen_;  ///< Each worker's stage, as far as the counts below know it.
   PodResult result_;
   Loop::Pending tick_;
   const Time began_ = Clock::now();
   Time last_progress_ = began_;
   size_t admitted_ = 0;
   size_t finished_ = 0;
-  bool changed_ = true;
+  size_t connected_ = 0;
+  size_t held_ = 0;
+  bool leaving_ = false;  ///< Without waiting for the workers.
   bool stopping_ = false;
   bool paused_ = false;
 };
 
 }  // namespace
 
-PodResult run_on_pod(Loop& loop, Masters& masters, const std::vector<const Route*>& routes, const Task& task,
+PodResult run_on_pod(Loop& loop, Transport& transport, const Workers& workers, const Task& task,
                      const RunRules& rules, RunListener& listener) {
-  return PodRun(loop, masters, routes, task, rules, listener).run();
+  return PodRun(loop, transport, workers, task, rules, listener).run();
 }
 
 }  // namespace tpu

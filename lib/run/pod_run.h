@@ -1,20 +1,24 @@
 #pragma once
 
+#include <map>
+
+#include "process/loop.h"
 #include "run/events.h"
+#include "run/pod_result.h"
 #include "run/task.h"
-#include "ssh/masters.h"
+#include "run/transport.h"
 
 namespace tpu {
 
+/// What ties the workers of a task together.
 struct RunRules {
   bool fail_fast = false;
   std::optional<int> parallel;
-  /// Whether nobody reads our output any more, as after `| head`. It acts as a quiet Ctrl-C.
-  std::function<bool()> reader_gone;
+  std::map<int, Trouble> out_of_reach;  ///< By rank: those that are not worth waiting for again.
 };
 
 /// Carries out a task on these workers. Ctrl-C stops a script that it started, and leaves any other.
-PodResult run_on_pod(Loop& loop, Masters& masters, const std::vector<const Route*>& routes, const Task& task,
+PodResult run_on_pod(Loop& loop, Transport& transport, const Workers& workers, const Task& task,
                      const RunRules& rules, RunListener& listener);
 
 }  // namespace tpu

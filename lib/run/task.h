@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "base/duration.h"
-#include "ssh/rsync.h"
+#include "transfer/transfer.h"
 
 namespace tpu {
 
@@ -13,11 +15,9 @@ struct Task {
     errand,  ///< Run something short that can be repeated, and collect its output.
   };
   Kind kind = Kind::errand;
-  std::string token;    ///< What the marks in its output carry.
-  std::string program;  ///< For the worker's bash; see programs.h. With none, the transfers are all.
-
-  std::string preparation;  ///< An errand that must succeed before the transfers.
-  std::vector<Transfer> transfers;
+  std::string token;    ///< What the frames in its output carry.
+  std::string request;  ///< See protocol/requests.h. With none, the files are all.
+  std::optional<TransferPlan> files;
 
   std::optional<int> tail;    ///< For follow: start this many lines from the end.
   bool stop_at_once = false;  ///< For follow.

@@ -1,7 +1,7 @@
 #include "run/worker.h"
 
-#include "run/programs.h"
-#include "ssh/greeting.h"
+#include "protocol/greeting.h"
+#include "protocol/requests.h"
 
 namespace tpu {
 namespace {
@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 constexpr Duration kBeat = 1s;          // A driver drops a client that has been silent for 5 s.
 constexpr Duration kShortestTry = 3s;   // Even the last try, or one under a short timeout, can succeed.
 constexpr Duration kLongestRest = 4s;   // Newer sshds penalise a client that is refused too often.
-constexpr Duration kTimeToBegin = 30s;  // From sending a program to its first mark.
+constexpr Duration kTimeToBegin = 30s;  // From sending a program to its first frame.
 constexpr Duration kTimeToKill = 20s;   // Beyond the grace, for KILL and for word of it.
 // `exec > >(tee log)` delivers its last line after the script has ended, while `nohup x &` never closes.
 constexpr Duration kDrainQuiet = 250ms;
@@ -32,8 +32,8 @@ Worker::Worker(const WorkerId& id, const Task& task, Link& link, Surroundings su
       surroundings_(std::move(surroundings)),
       result_{id},
       transcript_(task.token),
-      needs_transfer_(!task.transfers.empty()) {
-  if (task.stop_at_once) stop_ = Status::stopped;
+      needs_transfer_(task.files.has_value()) {
+  if (task.stop_at_once) stop_ = Halted::Cause::stopped;
 }
 
 void Worker::enter(Stage stage, Duration time_allowed) {
@@ -75,7 +75,7 @@ void Worker::read_greeting(Channel channel, std::string_view bytes) {
   result_.trouble = {};
   if (needs_transfer_) {
     enter(Stage::preparing, kTimeToBegin);
-    send(task_.preparation);
+    send(task_.files->preparation);
   } else if (released_) {
     send_task();
   } else {
@@ -92,32 +92,26 @@ void Worker::send_task() {
   reads_log_ = may_be_running();
   if (stop_ && !stop_deadline_) stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
   enter(Stage::working, kTimeToBegin);
-  send(task_.program);
+  send(task_.request);
 }
 
-void Worker::send(const std::string& program) {
+void Worker::send(const std::string& request) {
   if (collects_output()) transcript_ = Transcript(task_.token);
   collected_ = {};
   transcript_.start_session();
   // If our "go" was lost, the record will show it; but a restart may have cost the record its last lines.
   const bool may_start = !started_on_ || (!began_ && boot_ == *started_on_);
-  const bool from_tail = task_.tail && !began_;
-  const WorkerId& id = result_.id;
   last_beat_ = surroundings_.now();
-  link_.send(frame(assignments({
-                       {"mark", task_.token},
-                       {"slice", std::to_string(id.slice)},
-                       {"worker", std::to_string(id.worker)},
-                       {"rank", std::to_string(id.rank)},
-                       {"is_new", started_on_ ? "" : "1"},
-                       {"may_start", may_start ? "1" : ""},
-                       {"from_out", std::to_string(transcript_.offset(kOut).value_or(0))},
-                       {"from_err", std::to_string(transcript_.offset(kErr).value_or(0))},
-                       {"tail_lines", from_tail ? std::to_string(*task_.tail) : ""},
-                       {"stop", stop_ ? std::string(name_of(*stop_)) : ""},
-                       {"grace_ms", std::to_string(task_.grace.count())},
-                   }) +
-                   program));
+  link_.send(seal({.token = task_.token,
+                   .worker = result_.id,
+                   .is_new = !started_on_,
+                   .may_start = may_start,
+                   .from_out = transcript_.offset(kOut).value_or(0),
+                   .from_err = transcript_.offset(kErr).value_or(0),
+                   .tail = began_ ? std::nullopt : task_.tail,
+                   .stop = stop_ ? std::string(name_of(*stop_)) : "",
+                   .grace = task_.grace},
+                  request));
 }
 
 void Worker::on_output(Channel channel, std::string_view bytes) {
@@ -141,15 +135,16 @@ void Worker::on_output(Channel channel, std::string_view bytes) {
 
 void Worker::on_ended() {
   Result ending = *transcript_.ending();
-  if (!collects_output()) return ending.detached ? finish(ending) : enter(Stage::draining, kLongestDrain);
-  if (ending.status != Status::ok) {
+  if (!collects_output())
+    return ending.is<Detached>() ? finish(ending) : enter(Stage::draining, kLongestDrain);
+  if (ending.status() != Status::ok) {
     return fail_before_start(ending.trouble.cause.empty() ? last_line(collected_[kErr])
                                                           : ending.trouble.cause);
   }
   if (stage_ == Stage::preparing) {
     transcript_ = Transcript(task_.token);
     enter(Stage::transferring);
-    return link_.transfer(last_line(collected_[kOut]));
+    return link_.transfer(task_.files->transfers_for(result_.id, collected_[kOut]));
   }
   ending.answer = std::move(collected_[kOut]);
   finish(ending);
@@ -157,17 +152,17 @@ void Worker::on_ended() {
 
 void Worker::fail_before_start(const std::string& cause) {
   const std::string blame = task_.kind == Task::Kind::start ? "the upload failed, so no step ran: " : "";
-  finish({.status = Status::failed, .trouble = {blame + cause}, .started = false});
+  finish({.ending = NotStarted{NotStarted::Cause::refused}, .trouble = {blame + cause}});
 }
 
-void Worker::on_transfer_progress(const Moved& moved) {
-  result_.moved = moved;
+void Worker::on_transfer_progress(const TransferTotals& totals) {
+  result_.transferred = totals;
 }
 
 void Worker::on_transferred(const std::string& failure) {
   if (!failure.empty()) return fail_before_start(failure);
   needs_transfer_ = false;
-  if (task_.program.empty()) return finish({.status = Status::ok});
+  if (task_.request.empty()) return finish({.ending = Exited()});
   connect();
 }
 
@@ -187,7 +182,8 @@ void Worker::on_dropped(const Trouble& trouble) {
   if (was_running || was_moving || stage_ == Stage::held) {
     trying_since_ = surroundings_.now();
     rest_ = Duration::zero();
-  } else if (trouble.lasting || time_for_a_try() <= Duration::zero()) {
+  } else if (trouble.kind == Trouble::Kind::lasting || trouble.kind == Trouble::Kind::stale_route ||
+             time_for_a_try() <= Duration::zero()) {
     return give_up(result_.trouble);
   } else {
     rest_ = std::clamp<Duration>(rest_ * 2, 200ms, kLongestRest);
@@ -196,36 +192,36 @@ void Worker::on_dropped(const Trouble& trouble) {
 }
 
 void Worker::give_up(const Trouble& trouble) {
+  if (stage_ == Stage::done) return;
   if (transcript_.ending() && !collects_output()) {
     Result ending = *transcript_.ending();
-    ending.output_complete = transcript_.complete() && ending.output_complete;
+    if (!transcript_.complete() && ending.output == Output::whole) ending.output = Output::end_not_fetched;
     return finish(ending);
   }
   if (!started_on_ && !began_)
-    return finish({.status = Status::unreachable, .trouble = trouble, .started = false});
-  finish({.status = stop_.value_or(Status::lost),
+    return finish({.ending = NotStarted{NotStarted::Cause::unreachable}, .trouble = trouble});
+  finish({.ending = stop_ ? Ending(Halted{*stop_, Halted::Fate::unconfirmed}) : Lost{true},
           .trouble = trouble,
-          .confirmed = false,
-          .output_complete = false});
+          .output = Output::end_not_fetched});
 }
 
 void Worker::finish(Result result) {
   link_.close();
   result.id = result_.id;
-  result.moved = result_.moved;
+  result.transferred = result_.transferred;
   if (began_ && result.elapsed == Duration::zero()) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }
   // Only a restart surely ends a script whose record or supervisor is gone.
-  if (result.status == Status::lost && started_on_ == boot_) result.confirmed = false;
-  if (!result.log_complete && reads_log_) result.output_complete = false;
+  if (result.is<Lost>() && started_on_ == boot_) result.ending = Lost{true};
+  if (result.output == Output::log_cut && !reads_log_) result.output = Output::whole_but_not_logged;
   result_ = std::move(result);
   enter(Stage::done);
 }
 
-void Worker::stop(Status why) {
+void Worker::stop(Halted::Cause why) {
   if (stop_ || stage_ == Stage::done || stage_ == Stage::draining) return;
-  if (!may_be_running()) return finish({.status = why, .started = false});
+  if (!may_be_running()) return finish({.ending = NotStarted{NotStarted::Cause::stopped}});
   stop_ = why;
   stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
   surroundings_.changed();
@@ -238,17 +234,16 @@ void Worker::stop(Status why) {
 void Worker::abandon() {
   if (stage_ == Stage::done) return;
   if (stage_ == Stage::draining) return finish(*transcript_.ending());
-  finish({.status = Status::stopped,
+  if (!may_be_running()) return finish({.ending = NotStarted{NotStarted::Cause::stopped}});
+  finish({.ending = Halted{Halted::Cause::stopped, Halted::Fate::unconfirmed},
           .trouble = {stage_ == Stage::working ? "it was left to finish stopping"
                                                : "it was out of reach, and may never have been told to stop"},
-          .started = may_be_running(),
-          .confirmed = !may_be_running(),
-          .output_complete = false});
+          .output = Output::end_not_fetched});
 }
 
 void Worker::set_paused(bool paused) {
   paused_ = paused;
-  // Until its output begins, a session has only marks for us, which must not wait.
+  // Until its output begins, a session has only frames for us, which must not wait.
   const bool streams =
       stage_ == Stage::draining || (stage_ == Stage::working && transcript_.session_has_begun());
   if (streams) link_.set_paused(paused);
@@ -273,7 +268,8 @@ void Worker::tick() {
     stage_deadline_ = std::max(stage_deadline_, now + kLongestDrain);
     if (stop_deadline_) stop_deadline_ = std::max(*stop_deadline_, now + kTimeToKill);
   }
-  if (began_ && task_.timeout > Duration::zero() && now - *began_ >= task_.timeout) stop(Status::timed_out);
+  if (began_ && task_.timeout > Duration::zero() && now - *began_ >= task_.timeout)
+    stop(Halted::Cause::timed_out);
   if (stop_deadline_ && now >= *stop_deadline_ && stage_ != Stage::draining) {
     return give_up(result_.trouble.cause.empty() ? Trouble{"it did not answer"} : result_.trouble);
   }
@@ -285,7 +281,7 @@ void Worker::tick() {
     case Stage::draining:
       if (const bool quiet = now - last_output_ >= kDrainQuiet; quiet || overdue) {
         Result ending = *transcript_.ending();
-        ending.still_writing = !quiet;
+        if (!quiet && ending.output == Output::whole) ending.output = Output::still_coming;
         finish(ending);
       }
       break;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "run/link.h"
+#include "protocol/transcript.h"
 #include "run/task.h"
-#include "run/transcript.h"
+#include "run/transport.h"
 
 namespace tpu {
 
@@ -25,7 +25,7 @@ class Worker : private Link::Listener {
 
   struct Surroundings {
     std::function<Time()> now;
-    Transcript::Output output;
+    Transcript::Reader output;
     std::function<void()> changed;  ///< The stage has.
   };
 
@@ -34,8 +34,7 @@ class Worker : private Link::Listener {
   void connect();
   /// Lets the task begin as soon as the worker is ready.
   void release();
-  /// `why` is Status::stopped or Status::timed_out.
-  void stop(Status why);
+  void stop(Halted::Cause why);
   /// Leaves the worker to itself.
   void abandon();
   /// Stops trying, and ends with what is known so far.
@@ -54,14 +53,14 @@ class Worker : private Link::Listener {
   void on_connected() override;
   void on_output(Channel channel, std::string_view bytes) override;
   void on_dropped(const Trouble& trouble) override;
-  void on_transfer_progress(const Moved& moved) override;
+  void on_transfer_progress(const TransferTotals& totals) override;
   void on_transferred(const std::string& failure) override;
 
   void enter(Stage stage, Duration time_allowed = Duration::zero());
   void try_to_connect();
   Duration time_for_a_try() const;
   void read_greeting(Channel channel, std::string_view bytes);
-  void send(const std::string& program);
+  void send(const std::string& request);
   void send_task();
   void on_ended();
   void fail_before_start(const std::string& cause);
@@ -87,7 +86,7 @@ class Worker : private Link::Listener {
   bool read_since_beat_ = false;
   bool reads_log_ = false;  ///< Only the session that starts a script gets its output without the log.
   int cut_transfers_ = 0;
-  std::optional<Status> stop_;
+  std::optional<Halted::Cause> stop_;
 
   Time trying_since_;
   Duration rest_{};

@@ -7,8 +7,6 @@
 namespace tpu {
 namespace {
 
-constexpr std::string_view kRefusal = "the login was refused";
-
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(text, phrase); });
 }
@@ -36,41 +34,33 @@ std::string forget_key_command(const Route& route) {
 
 }  // namespace
 
-Trouble diagnose(std::string_view messages, const Route& route, bool through_gcloud) {
+Trouble diagnose(std::string_view messages, const Route& route, const Access& access) {
   if (mentions(messages,
                {"REMOTE HOST IDENTIFICATION HAS CHANGED", "has changed and you have requested strict"})) {
     return {"its host key has changed",
-            "if you know that the machine was replaced, run: " + forget_key_command(route), true};
+            "if you know that the machine was replaced, run: " + forget_key_command(route),
+            Trouble::Kind::lasting};
   }
   if (mentions(messages, {"Host key verification failed"})) {
     return {"its host key is not known",
             "check it by logging in once with ssh, or add: --ssh_flag '-o StrictHostKeyChecking=accept-new'",
-            true};
+            Trouble::Kind::lasting};
   }
   if (mentions(messages, {"Bad configuration option", "bad configuration options", "command-line line 0",
                           "usage: ssh", "Can't open user config file"})) {
-    return {words(messages, "\r\n").front(), "correct --ssh_flag or your ssh config", true};
+    return {words(messages, "\r\n").front(), "correct --ssh_flag or your ssh config", Trouble::Kind::lasting};
   }
   if (mentions(messages, {"Permission denied (", "Too many authentication failures"})) {
-    return {std::string(kRefusal),
-            through_gcloud ? "a new key can take a minute to arrive; else check USER@ and your OS Login role"
-                           : "check the user name and --ssh_key_file"};
+    return {"the login was refused", access.if_refused, Trouble::Kind::refusal};
   }
   for (const std::string_view cause :
        {"Connection refused", "No route to host", "Network is unreachable", "timed out"}) {
     if (!contains(messages, cause)) continue;
     // Without the address, workers with the same trouble are reported together.
-    return {cause == "timed out" ? "Connection timed out" : std::string(cause),
-            through_gcloud ? "if there is no route to its public address, add --tunnel_through_iap, or "
-                             "--internal_ip from inside its network"
-                           : "check that the host is up and that its ssh port can be reached"};
+    return {cause == "timed out" ? "Connection timed out" : std::string(cause), access.if_unreachable};
   }
   if (mentions(messages, {"Connection closed", "Connection reset"})) return {"it closed the connection"};
   return {last_message(messages)};
-}
-
-bool is_login_refusal(const Trouble& trouble) {
-  return trouble.cause == kRefusal;
 }
 
 }  // namespace tpu

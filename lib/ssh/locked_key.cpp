@@ -9,12 +9,12 @@ LockedKeySearch::LockedKeySearch(Loop& loop, const Route& route, Done done)
   Strings show_config = {"ssh", "-G"};
   append(show_config, route.options);
   append(show_config, {"--", route.destination});
-  ask(show_config, &LockedKeySearch::on_config);
+  run_tool(show_config, &LockedKeySearch::on_config);
 }
 
-void LockedKeySearch::ask(const Strings& argv, void (LockedKeySearch::*then)(const Captured&)) {
-  asking_ = std::make_unique<Capture>(loop_, Command{argv},
-                                      [this, then](const Captured& answer) { (this->*then)(answer); });
+void LockedKeySearch::run_tool(const Strings& argv, void (LockedKeySearch::*then)(const Captured&)) {
+  tool_ = std::make_unique<Capture>(loop_, Command{argv},
+                                    [this, then](const Captured& answer) { (this->*then)(answer); });
 }
 
 void LockedKeySearch::on_config(const Captured& config) {
@@ -25,7 +25,7 @@ void LockedKeySearch::on_config(const Captured& config) {
   }
   if (key_files_.empty() || !find_program("ssh-add") || !find_program("ssh-keygen")) return finish({});
   offers_any_agent_key_ = contains(config.out, "identitiesonly no");
-  ask({"ssh-add", "-l"}, &LockedKeySearch::on_agent);
+  run_tool({"ssh-add", "-l"}, &LockedKeySearch::on_agent);
 }
 
 void LockedKeySearch::on_agent(const Captured& agent) {
@@ -37,14 +37,14 @@ void LockedKeySearch::on_agent(const Captured& agent) {
 void LockedKeySearch::try_next_key() {
   if (locked_ == key_files_.size()) {
     return finish(Trouble{"the key has a passphrase and is not in the ssh agent",
-                          "run: ssh-add " + quote(key_files_.front()), true});
+                          "run: ssh-add " + quote(key_files_.front()), Trouble::Kind::lasting});
   }
-  ask({"ssh-keygen", "-y", "-P", "", "-f", key_files_[locked_]}, &LockedKeySearch::on_unlock_attempt);
+  run_tool({"ssh-keygen", "-y", "-P", "", "-f", key_files_[locked_]}, &LockedKeySearch::on_unlock_attempt);
 }
 
 void LockedKeySearch::on_unlock_attempt(const Captured& attempt) {
   if (!contains(attempt.err, "passphrase")) return finish({});
-  ask({"ssh-keygen", "-l", "-f", key_files_[locked_]}, &LockedKeySearch::on_fingerprint);
+  run_tool({"ssh-keygen", "-l", "-f", key_files_[locked_]}, &LockedKeySearch::on_fingerprint);
 }
 
 void LockedKeySearch::on_fingerprint(const Captured& listing) {

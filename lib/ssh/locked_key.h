@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/pod.h"
 #include "base/trouble.h"
 #include "process/capture.h"
-#include "ssh/pod.h"
 
 namespace tpu {
 
@@ -16,7 +16,7 @@ class LockedKeySearch {
   LockedKeySearch(Loop& loop, const Route& route, Done done);
 
  private:
-  void ask(const Strings& argv, void (LockedKeySearch::*then)(const Captured&));
+  void run_tool(const Strings& argv, void (LockedKeySearch::*then)(const Captured&));
   void on_config(const Captured& config);
   void on_agent(const Captured& agent);
   void try_next_key();
@@ -26,7 +26,7 @@ class LockedKeySearch {
 
   Loop& loop_;
   Done done_;
-  std::unique_ptr<Capture> asking_;
+  std::unique_ptr<Capture> tool_;
   Strings key_files_;
   size_t locked_ = 0;  ///< How many of them are known to be.
   bool offers_any_agent_key_ = false;

@@ -23,8 +23,8 @@ long whole_seconds(Duration duration) {
   return static_cast<long>(std::chrono::ceil<std::chrono::seconds>(duration).count());
 }
 
-fs::path shared_socket(const Route& route, int lane) {
-  return runtime_folder() / fmt::format("{}-{}", route.socket, lane);
+fs::path shared_socket(const Route& route, int master) {
+  return runtime_folder() / fmt::format("{}-{}", route.socket, master);
 }
 
 }  // namespace
@@ -47,19 +47,9 @@ bool Masters::is_warm(const Route& route) {
   return route.problem.empty() && is_listening(shared_socket(route, 0));
 }
 
-fs::path Masters::socket(const Route& route, int lane) const {
-  if (persist_ > Duration::zero()) return shared_socket(route, lane);
-  return scratch_folder() / fmt::format("{}-{}", route.id.rank, lane);
-}
-
-void Masters::give_up(const Route& route, const Trouble& trouble) {
-  given_up_[route.id.rank] = {trouble.cause, trouble.remedy, true};
-}
-
-std::optional<Trouble> Masters::obstacle(const Route& route) const {
-  if (!route.problem.empty()) return Trouble{route.problem, "", true};
-  const auto found = given_up_.find(route.id.rank);
-  return found == given_up_.end() ? std::nullopt : std::optional(found->second);
+fs::path Masters::socket(const Route& route, int master) const {
+  if (persist_ > Duration::zero()) return shared_socket(route, master);
+  return scratch_folder() / fmt::format("{}-{}", route.id.rank, master);
 }
 
 Strings Masters::master_argv(const Route& route, const fs::path& socket, const fs::path& log,
@@ -74,7 +64,7 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
   set("BatchMode=yes");
   set("LogLevel=INFO");  // A quieter one would hide why it failed.
   set("RemoteCommand=none");
-  if (!pod_.nodes.empty()) {
+  if (pod_.access.managed) {
     // gcloud says "no" for a key that it has not seen. Only an address fresh from it may bring a new one.
     const bool known = pod_.remembered || confirmed_.contains(route.id.rank) ||
                        std::ranges::count(route.options, "StrictHostKeyChecking=yes") != 0;
@@ -91,7 +81,7 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
 void Masters::explain_refusal(Opening& opening, const Route& route, const Trouble& refusal,
                               const Done& done) {
   // All workers of a TPU take the same key; each of --hosts may have its own.
-  const std::string login = pod_.nodes.empty() ? route.socket : "";
+  const std::string login = pod_.access.managed ? "" : route.socket;
   if (const auto known = locked_keys_.find(login); known != locked_keys_.end())
     return done(known->second.value_or(refusal));
   opening.key_search.emplace(loop_, route,
@@ -101,18 +91,21 @@ void Masters::explain_refusal(Opening& opening, const Route& route, const Troubl
                              });
 }
 
-Loop::Pending Masters::open(const Route& route, int lane, Duration limit, Done done) {
-  if (pod_.remembered && confirmed_.empty() && lane == 0) throw StaleRoutes();
-  const fs::path path = socket(route, lane);
+Loop::Pending Masters::open(const Route& route, int master, Duration limit, Done done) {
+  if (pod_.remembered && confirmed_.empty() && master == 0) {
+    return loop_.after(Duration::zero(), [done = std::move(done)] {
+      done(Trouble{"its connection has ended", "", Trouble::Kind::stale_route});
+    });
+  }
+  const fs::path path = socket(route, master);
   const fs::path log = scratch_folder() / fmt::format("{}.log", route.id.rank);
   if (persist_ == Duration::zero()) private_sockets_.insert(path);
 
   auto opening = std::make_shared<Opening>();
   const auto conclude = [this, self = opening.get(), &route, path, log, done = std::move(done)](bool late) {
     if (is_listening(path)) return done(std::nullopt);
-    const Trouble trouble =
-        diagnose(read_or_empty(log) + (late ? "timed out" : ""), route, !pod_.nodes.empty());
-    if (late || !is_login_refusal(trouble)) return done(trouble);
+    const Trouble trouble = diagnose(read_or_empty(log) + (late ? "timed out" : ""), route, pod_.access);
+    if (late || trouble.kind != Trouble::Kind::refusal) return done(trouble);
     explain_refusal(*self, route, trouble, done);
   };
   opening->turn = handshakes_.join([this, self = opening.get(), &route, path, log, limit, conclude] {

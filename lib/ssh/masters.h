@@ -2,18 +2,14 @@
 
 #include <set>
 
+#include "base/pod.h"
 #include "base/trouble.h"
 #include "process/child.h"
 #include "process/pacer.h"
-#include "ssh/pod.h"
 
 namespace tpu {
 
-/// A remembered pod lost a master before any worker had answered. Its addresses may be a
-/// stranger's by now, so the caller must ask gcloud again. Nothing has been sent.
-struct StaleRoutes {};
-
-/// The ControlMasters of one pod. A worker's first is lane 0; more are opened when its sessions run out.
+/// The ControlMasters of one pod. A worker's first is number 0; more are opened when its sessions run out.
 class Masters {
  public:
   /// Gets what went wrong, if anything.
@@ -26,20 +22,15 @@ class Masters {
   /// Whether an earlier run left a master for this route.
   static bool is_warm(const Route& route);
 
-  fs::path socket(const Route& route, int lane) const;
+  fs::path socket(const Route& route, int master) const;
 
   /// Starts a master when its turn comes.
-  [[nodiscard]] Loop::Pending open(const Route& route, int lane, Duration limit, Done done);
+  [[nodiscard]] Loop::Pending open(const Route& route, int master, Duration limit, Done done);
 
   /// Notes that the worker has answered, which fixes its host key and vouches for the pod.
-  void confirm(const Route& route, int lane) { confirmed_[route.id.rank] = lane; }
+  void confirm(const Route& route, int master) { confirmed_[route.id.rank] = master; }
   /// The master that last had a session to spare for a confirmed route.
   fs::path socket_in_use(const Route& route) const { return socket(route, confirmed_.at(route.id.rank)); }
-
-  /// Spares the later stages of one command from waiting again for a worker that could not be reached.
-  void give_up(const Route& route, const Trouble& trouble);
-  /// Why there is no point in trying this route, if so.
-  std::optional<Trouble> obstacle(const Route& route) const;
 
  private:
   struct Opening;
@@ -51,8 +42,7 @@ class Masters {
   const Pod& pod_;
   Duration persist_;
   Pacer handshakes_;
-  std::map<int, int> confirmed_;  ///< The lane, by rank.
-  std::map<int, Trouble> given_up_;
+  std::map<int, int> confirmed_;  ///< The master's number, by rank.
   std::set<fs::path> private_sockets_;
   std::map<std::string, std::optional<Trouble>> locked_keys_;
 };

@@ -7,12 +7,15 @@
 #include <thread>
 
 #include "base/shell.h"
-#include "ssh/greeting.h"
+#include "protocol/greeting.h"
 #include "ssh/mux.h"
+#include "ssh/runtime_folder.h"
 
 namespace tpu {
 namespace {
 
+constexpr const char* kTunnelSocket = "TPU_CONFIG_TUNNEL_SOCKET";
+constexpr const char* kTunnelPath = "TPU_CONFIG_TUNNEL_PATH";
 constexpr int kConnectionFailed = 255;  // As from ssh.
 
 /// Blocks until there is something to read; rsync makes our stdin non-blocking. Empty at the end.
@@ -47,6 +50,13 @@ bool await_greeting(int input, int output) {
 
 }  // namespace
 
+RemoteShell tunnel_to(const fs::path& socket, const std::string& path) {
+  // rsync splits its -e at spaces, so it is given a link whose path has none.
+  const fs::path link = scratch_folder() / kTunnelName;
+  if (!is_present(link)) fs::create_symlink(own_program(), link);
+  return {link, {{kTunnelSocket, socket.string()}, {kTunnelPath, path}}, scratch_folder()};
+}
+
 int run_rsync_tunnel(Strings arguments) {
   if (arguments.size() < 3) return kConnectionFailed;
   arguments.erase(arguments.begin());
@@ -60,7 +70,7 @@ int run_rsync_tunnel(Strings arguments) {
                                              {input.second.get(), output.second.get(), errors.second.get()});
   for (auto* ends : {&input, &output, &errors}) ends->second = Descriptor();
   if (!control || !await_greeting(input.first.get(), output.first.get())) return kConnectionFailed;
-  write_all(input.first.get(), frame("cd && exec " + quote_all(arguments)));
+  write_all(input.first.get(), with_length("cd && exec " + quote_all(arguments)));
 
   std::thread([fd = input.first.get()] {
     relay(STDIN_FILENO, fd);

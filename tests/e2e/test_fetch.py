@@ -99,7 +99,8 @@ def test_a_link_that_is_left_out_is_mentioned(pod):
     pod.workers[0].write("logs/real", "text")
     (pod.workers[0].home / "logs/events").symlink_to("/home/tester/logs/real")
     result = fetch(pod, "logs", "out")
-    assert os.path.lexists(pod.cwd / "out/0/logs/events") or "link" in result.stderr
+    assert not os.path.lexists(pod.cwd / "out/0/logs/events")
+    assert "[0] left out 1 link" in result.stderr
 
 
 def test_a_program_stays_executable_but_not_setuid(pod):

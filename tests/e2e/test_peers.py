@@ -52,11 +52,9 @@ def test_one_worker_can_launch_on_the_whole_pod_from_the_host_file(pod):
     assert result.stdout.split() == [worker.hostname for worker in pod.workers]
 
 
-@pytest.mark.root
-def test_peer_ssh_serves_steps_that_run_as_root(pod):
+def test_peer_ssh_is_refused_for_steps_that_run_as_root(pod):
     result = pod.run(*pod.hosts, "--peer_ssh", "--sudo", "--worker", "0", "--output", "first", "--command", VISIT_PEERS)
-    refused_beforehand = result.returncode == 2 and "--sudo" in result.stderr
-    assert refused_beforehand or result.stdout.split() == [worker.hostname for worker in pod.workers], result.stderr
+    assert (result.returncode, result.stdout) == (2, "") and "drop --sudo" in result.stderr
 
 
 def test_the_users_key_stays_on_their_computer(pod):

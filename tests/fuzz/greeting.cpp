@@ -1,4 +1,4 @@
-#include "ssh/greeting.h"
+#include "protocol/greeting.h"
 
 #include "base/text.h"
 #include "fuzz.h"

@@ -1,4 +1,4 @@
-#include "run/records.h"
+#include "protocol/records.h"
 
 #include "base/errors.h"
 #include "fuzz.h"
@@ -22,7 +22,7 @@ void check(std::string_view input) {
       require(run.ranks.contains(rank), "a worker with a record is one of the run's");
       require(contains(answer, "record " + run.id), "a worker speaks only for itself");
       if (!state) require(contains(answer, "supervised"), "only a supervised run is live");
-      if (state && state->status == Status::ok) {
+      if (state && state->status() == Status::ok) {
         require(contains(answer, "end exit 0") || contains(answer, "end skipped") ||
                     contains(answer, "end detached"),
                 "no success is made up");

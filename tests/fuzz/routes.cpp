@@ -8,14 +8,15 @@ namespace {
 /// The input is all of ssh's arguments, one a line.
 void check_as_arguments(std::string_view input) {
   const Strings arguments = split(input, '\n');
-  const auto handed = parse_route(arguments);
-  if (!handed) return;
-  Strings route = handed->route.options;
-  route.push_back(handed->route.destination);
+  const auto captured = parse_route(arguments);
+  if (!captured) return;
+  Strings route = captured->route.options;
+  route.push_back(captured->route.destination);
   require(route == Strings(arguments.begin(), std::ranges::find(arguments, "--")),
           "a route is all the words before the command");
-  require(handed->route.id.worker >= 0 && handed->route.id.worker < kMostWorkers, "the worker is in range");
-  require(contains(input, "HostKeyAlias=tpu." + handed->node_id + "-"), "the node is the alias's");
+  require(captured->route.id.worker >= 0 && captured->route.id.worker < kMostWorkers,
+          "the worker is in range");
+  require(contains(input, "HostKeyAlias=tpu." + captured->node_id + "-"), "the node is the alias's");
 }
 
 /// The input is the user's command, after a route as gcloud writes it.
@@ -25,9 +26,9 @@ void check_as_command(std::string_view input) {
   Strings arguments = options;
   append(arguments, {"user@host", "--"});
   append(arguments, split(input, '\n'));
-  const auto handed = parse_route(arguments);
-  require(handed && handed->node_id == "42" && handed->route.id.worker == worker &&
-              handed->route.options == options && handed->route.destination == "user@host",
+  const auto captured = parse_route(arguments);
+  require(captured && captured->node_id == "42" && captured->route.id.worker == worker &&
+              captured->route.options == options && captured->route.destination == "user@host",
           "no command changes a route");
 }
 

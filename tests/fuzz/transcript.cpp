@@ -1,4 +1,4 @@
-#include "run/transcript.h"
+#include "protocol/transcript.h"
 
 #include "base/text.h"
 #include "fuzz.h"
@@ -6,7 +6,7 @@
 namespace tpu {
 namespace {
 
-std::string mark(const std::string& words) {
+std::string frame(const std::string& words) {
   return "\x1etoken" + words + '\x1f';
 }
 
@@ -24,11 +24,11 @@ void check(std::string_view input) {
   for (size_t drops = dice.below(5) + 1; drops-- > 0;) {
     transcript.start_session();
     for (const Channel channel : kChannels) {
-      const std::string log = printed[channel] + mark("end exit 7 1500 - make");
+      const std::string log = printed[channel] + frame("end exit 7 1500 - make");
       const size_t offset = transcript.offset(channel).value_or(0);
       require(offset <= log.size(), "a session resumes within the log");
       std::string sent(input.substr(0, dice.below(input.size() + 1)));  // The noise of start-up files.
-      sent += mark("begin " + std::to_string(offset)) + log.substr(offset);
+      sent += frame("begin " + std::to_string(offset)) + log.substr(offset);
       if (drops > 0) sent.resize(dice.below(sent.size() + 1));
       for (const std::string_view chunk : dice.chunks(sent)) {
         transcript.feed(channel, chunk, [&](Channel to, std::string_view bytes) { received[to] += bytes; });
@@ -37,7 +37,7 @@ void check(std::string_view input) {
     require(!transcript.complete() || received == printed, "when complete, no byte is lost or doubled");
   }
   require(transcript.complete(), "a session that is not cut completes it");
-  require(transcript.ending() && transcript.ending()->exit_code == 7, "the end mark gives the status");
+  require(transcript.ending() && transcript.ending()->exit_code() == 7, "the end frame gives the status");
 }
 
 }  // namespace tpu

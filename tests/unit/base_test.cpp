@@ -57,7 +57,7 @@ TEST_CASE("worker lists") {
 }
 
 TEST_CASE("labels and flags name exactly the given workers") {
-  const std::vector<WorkerId> sliced = {{0, 1, 1, true}, {1, 0, 2, true}, {2, 1, 5, true}};
+  const Workers sliced = {{0, 1, 1, true}, {1, 0, 2, true}, {2, 1, 5, true}};
   CHECK(label_of(sliced) == "[0,2:1 1:0]");
   CHECK(flags_to_pick(sliced) == Strings{"--node 0,2 --worker 1", "--node 1 --worker 0"});
   CHECK(label_of({{0, 5, 5}, {0, 17, 17}}) == "[5,17]");

@@ -10,7 +10,7 @@ std::string string_for(const Strings& argv) {
   Problems problems;
   const std::vector<Step> steps = gather_steps(settings, problems);
   problems.throw_if_any();
-  return compose(steps, settings).text;
+  return compose(steps, settings, !settings.upload.empty()).text;
 }
 
 Captured run_steps(const Strings& argv) {

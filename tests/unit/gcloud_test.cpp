@@ -4,35 +4,41 @@
 #include "gcloud/argv.h"
 #include "gcloud/description.h"
 #include "gcloud/messages.h"
-#include "gcloud/pod_memory.h"
 #include "gcloud/route_record.h"
 #include "ssh/diagnosis.h"
-#include "ssh/hosts.h"
 #include "support.h"
+#include "target/host_list.h"
+#include "target/tpu_routes.h"
 
 namespace tpu {
+namespace {
+
+TpuAddress address_from(const Strings& argv) {
+  const Settings settings = settings_from(argv);
+  return {settings, settings};
+}
+
+}  // namespace
 
 TEST_CASE("gcloud's argv") {
   const Sandbox box;
-  const auto shown = [](const Strings& argv) {
-    return quote_all(gcloud_run_argv(settings_from(argv), "ls"));
-  };
+  const auto shown = [](const Strings& argv) { return quote_all(address_from(argv).run_argv("ls")); };
   CHECK(shown({"--tpu_name", "t"}) == "gcloud compute tpus tpu-vm ssh t --command ls --worker all");
   CHECK(shown({"--tpu_name", "me@t", "--tpu_zone", "z", "--project", "p", "--tunnel_through_iap", "--worker",
                "1-1,3", "--ssh_flag", "-A"}) ==
         "gcloud alpha compute tpus tpu-vm ssh me@t --zone z --project p --command ls --worker 1,3 "
         "--tunnel-through-iap --ssh-flag=-A");
-  CHECK(gcloud_node_argv(settings_from({"--queued_resource", "me@q"}), "q-1", "true")[5] == "me@q-1");
+  CHECK(address_from({"--queued_resource", "me@q"}).slice_argv("q-1", "true")[5] == "me@q-1");
 }
 
 TEST_CASE("a route is gcloud's ssh argv without the command") {
-  const auto handed =
+  const auto captured =
       parse_route(words("-T -o HostKeyAlias=tpu.123-17-a/b+cd me@10.0.0.1 -- echo HostKeyAlias=tpu.1-2"));
-  REQUIRE(handed);
-  CHECK(handed->node_id == "123");
-  CHECK(handed->route.id.worker == 17);
-  CHECK(handed->route.destination == "me@10.0.0.1");
-  CHECK(handed->route.options.size() == 3);
+  REQUIRE(captured);
+  CHECK(captured->node_id == "123");
+  CHECK(captured->route.id.worker == 17);
+  CHECK(captured->route.destination == "me@10.0.0.1");
+  CHECK(captured->route.options.size() == 3);
   CHECK_FALSE(parse_route(words("-Q key")));
   CHECK_FALSE(parse_route(words("host -- HostKeyAlias=tpu.1-2")));
 }
@@ -67,7 +73,7 @@ TEST_CASE("connections are keyed by all that picks the pod or the login") {
   std::set<std::string> keys;
   const auto is_new = [&](Strings argv) {
     argv.insert(argv.begin(), {"--tpu_name", "t"});
-    return keys.insert(pod_key(settings_from(argv))).second;
+    return keys.insert(pod_key(address_from(argv))).second;
   };
   for (const char* flags : {"", "--tpu_name u@t", "--tpu_zone z", "--project p", "--internal_ip",
                             "--tunnel_through_iap", "--ssh_key_file k", "--ssh_flag -A"}) {
@@ -89,8 +95,9 @@ TEST_CASE("hosts") {
   const auto routes_for = [](const std::string& hosts) {
     Problems problems;
     Strings routes;
-    for (const Route& route : pod_of_hosts(settings_from({"--hosts=" + hosts}), problems).routes) {
-      routes.push_back(join(route.options, " ") + "|" + route.destination);
+    for (const Host& host : read_hosts({hosts}, "", problems)) {
+      routes.push_back((host.port.empty() ? "|" : "-p " + host.port + "|") +
+                       (host.user.empty() ? "" : host.user + "@") + host.name);
     }
     problems.throw_if_any();
     return routes;
@@ -103,13 +110,15 @@ TEST_CASE("hosts") {
 }
 
 TEST_CASE("ssh's complaints come with a remedy") {
-  CHECK_THAT(diagnose("ssh: connect to host 10.0.0.1 port 22: Connection timed out", {}, true).remedy,
-             Has("--tunnel_through_iap") && Has("--internal_ip"));
+  CHECK_THAT(diagnose("ssh: connect to host 10.0.0.1 port 22: Connection timed out", {},
+                      {.if_unreachable = "tunnel"})
+                 .remedy,
+             Has("tunnel"));
   const Trouble changed =
-      diagnose("WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!", {{}, {"-p", "23"}, "me@a"}, false);
-  CHECK(changed.lasting);
+      diagnose("WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!", {{}, {"-p", "23"}, "me@a"}, {});
+  CHECK(changed.kind == Trouble::Kind::lasting);
   CHECK_THAT(changed.remedy, Has("ssh-keygen -R '[a]:23'"));
-  CHECK(diagnose("debug1: x\nsomething new\ndebug1: y\n", {}, false).cause == "something new");
+  CHECK(diagnose("debug1: x\nsomething new\ndebug1: y\n", {}, {}).cause == "something new");
 }
 
 }  // namespace tpu

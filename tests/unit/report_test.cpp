@@ -13,6 +13,7 @@ struct Screen : Sink {
   explicit Screen(bool is_tty = false) : terminal(is_tty) {}
   void write(Channel channel, std::string_view bytes) override { text[terminal ? kOut : channel] += bytes; }
   bool congested() const override { return false; }
+  int failure() const override { return 0; }
   bool is_terminal(Channel /*channel*/) const override { return terminal; }
   size_t columns() const override { return 6; }
 
@@ -21,10 +22,17 @@ struct Screen : Sink {
 };
 
 PodResult pod_with(const std::vector<Status>& statuses) {
+  using enum Status;
+  const std::map<Status, Ending> endings = {{ok, Exited()},
+                                            {failed, Exited{1}},
+                                            {lost, Lost()},
+                                            {stopped, Halted()},
+                                            {unreachable, NotStarted{NotStarted::Cause::unreachable}},
+                                            {timed_out, Halted{Halted::Cause::timed_out}}};
   PodResult pod{.elapsed = 48s};
   for (const Status status : statuses) {
     const int index = static_cast<int>(pod.workers.size());
-    pod.workers.push_back({{0, index, index}, status});
+    pod.workers.push_back({{0, index, index}, endings.at(status)});
   }
   return pod;
 }
@@ -35,8 +43,7 @@ TEST_CASE("the summary groups equal outcomes") {
   PodResult pod = pod_with(std::vector(32, Status::ok));
   std::vector<LastWords> said(32);
   for (const size_t index : {5, 17}) {
-    pod.workers[index].status = Status::failed;
-    pod.workers[index].exit_code = 1;
+    pod.workers[index].ending = Exited{1};
     said[index].add(
         kErr,
         "1%\rERROR: No space left on device\ntpu-config: exit 1 at setup.txt:4: pip install jax[tpu]\n");
@@ -49,25 +56,25 @@ TEST_CASE("the summary groups equal outcomes") {
 
 TEST_CASE("which status wins") {
   using enum Status;
-  CHECK(exit_status(pod_with({ok, ok}), false) == 0);
-  CHECK(exit_status(pod_with({failed, lost}), true) == 4);
-  CHECK(exit_status(pod_with({unreachable, failed, stopped}), false) == 1);
-  CHECK(exit_status(pod_with({ok, lost, stopped}), false) == 3);
-  CHECK(exit_status(pod_with({failed, timed_out}), false) == 124);
-  CHECK(exit_status(pod_with({ok, stopped}), false) == 130);
+  CHECK(exit_status({pod_with({ok, ok})}) == 0);
+  CHECK(exit_status({.pod = pod_with({failed, lost}), .health = {{0}}}) == 4);
+  CHECK(exit_status({pod_with({unreachable, failed, stopped})}) == 1);
+  CHECK(exit_status({pod_with({ok, lost, stopped})}) == 3);
+  CHECK(exit_status({pod_with({failed, timed_out})}) == 124);
+  CHECK(exit_status({pod_with({ok, stopped})}) == 130);
 }
 
 TEST_CASE("each form of output") {
   Screen screen;
   Console console(screen, {});
-  const std::vector<WorkerId> workers = {{0, 1, 1}, {0, 2, 2}, {0, 3, 3}};
+  const Workers workers = {{0, 1, 1}, {0, 2, 2}, {0, 3, 3}};
   const auto show = [&](std::string_view form) {
     const auto printer = make_printer(form, workers, console);
     printer->on_output(0, kOut, "sa");
     printer->on_output(1, kOut, "same\n");
     printer->on_output(0, kOut, "me\n");
     printer->on_output(2, kErr, "caf\xE9");
-    printer->on_finished(2, {workers[2], Status::failed, 1, 4200ms});
+    printer->on_finished(2, {workers[2], Exited{1}, 4200ms});
     CHECK_FALSE(printer->print_held());
     return std::exchange(screen.text, {});
   };

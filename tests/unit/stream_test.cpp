@@ -1,8 +1,8 @@
+#include "protocol/greeting.h"
+#include "protocol/transcript.h"
 #include "report/line_splitter.h"
-#include "run/transcript.h"
-#include "ssh/greeting.h"
-#include "ssh/rsync.h"
 #include "support.h"
+#include "transfer/rsync.h"
 
 namespace tpu {
 
@@ -10,7 +10,7 @@ TEST_CASE("output resumes with no byte lost or doubled, wherever sessions are cu
   std::mt19937 random(4);
   const Strings pieces = {"a", "\n", "\x1e", "\x1eTO", "\x1eOTHER end\x1f", "\x1f", std::string(1, '\0')};
   for (int round = 0; round < 500; ++round) {
-    std::array<std::string, 2> parts;  // Before the end mark, and a background writer's after it.
+    std::array<std::string, 2> parts;  // Before the end frame, and a background writer's after it.
     for (int i = 0; i < 30; ++i) parts[random() % 2] += pieces[random() % pieces.size()];
     parts[1] += ".";
     const std::string log = parts[0] + "\x1eTOKENend exit 7 5 - step\x1f" + parts[1];
@@ -27,16 +27,16 @@ TEST_CASE("output resumes with no byte lost or doubled, wherever sessions are cu
       }
     }
     REQUIRE(got == parts[0] + parts[1]);
-    REQUIRE(transcript.ending()->exit_code == 7);
+    REQUIRE(transcript.ending()->exit_code() == 7);
   }
 }
 
 TEST_CASE("an end that cannot be read is never a success") {
   for (const char* text : {"", "exit", "exit x 0 -", "exit 256 0 -", "0", "done 0 0 -"}) {
-    CHECK(parse_ending(text).status == Status::lost);
+    CHECK(parse_ending(text).status() == Status::lost);
   }
-  CHECK_FALSE(parse_ending("stopped 137 1 -cs").confirmed);
-  CHECK_FALSE(parse_ending("exit 0 1 -c").log_complete);
+  CHECK(parse_ending("stopped 137 1 -cs").may_be_running());
+  CHECK(parse_ending("exit 0 1 -c").output == Output::log_cut);
 }
 
 TEST_CASE("lines are what a terminal would be left showing") {
@@ -72,7 +72,7 @@ TEST_CASE("the greeting is found behind a start-up file's words") {
 
 TEST_CASE("a program that is cut short does not run") {
   const Sandbox box;
-  const std::string whole = "\n\n" + frame("echo ran é\necho end");
+  const std::string whole = "\n\n" + with_length("echo ran é\necho end");
   const auto output_for = [&](const std::string& sent) {
     box.write("sent", sent);
     return run_bash("export LC_ALL=C.UTF-8; exec <sent; " + std::string(kBootstrap)).out;
@@ -87,8 +87,8 @@ TEST_CASE("rsync's progress is added up, in the old form and the new") {
   progress.feed(
       "a 50%\n   1,024  50%  1.00kB/s  0:00:01\r  2,048 100%  2.00kB/s  0:00:00 (xfr#1, to-chk=1/2)\n");
   progress.feed("b\n  100 100%  1.00kB/s  0:00:00 (xfer#2, to-check=0/2)\n  7  1%  1.00kB/s  0:00:09\r");
-  CHECK(progress.moved().files == 2);
-  CHECK(progress.moved().bytes == 2155);
+  CHECK(progress.totals().files == 2);
+  CHECK(progress.totals().bytes == 2155);
 }
 
 }  // namespace tpu

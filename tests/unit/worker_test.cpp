@@ -22,14 +22,14 @@ class Scene : private Link {
     sent.clear();
     listener_->on_output(kOut, "::hi:: " + boot + "\n");
   }
-  void mark(const std::string& words) {
+  void frame(const std::string& words) {
     for (const Channel channel : kChannels) listener_->on_output(channel, "\x1eTOKEN" + words + "\x1f");
   }
   void run_script() {
     start();
     greet();
-    mark("ready");
-    mark("begin 0");
+    frame("ready");
+    frame("begin 0");
   }
   void print(std::string_view bytes) { listener_->on_output(kOut, bytes); }
   void drop(const Trouble& trouble = {"cut"}) { listener_->on_dropped(trouble); }
@@ -47,7 +47,7 @@ class Scene : private Link {
   }
   Status status() const {
     REQUIRE(worker.stage() == Stage::done);
-    return worker.result().status;
+    return worker.result().status();
   }
 
   Task task;
@@ -63,7 +63,7 @@ class Scene : private Link {
  private:
   static Task with_defaults(Task base) {
     base.token = "TOKEN";
-    base.program = "PROGRAM";
+    base.request = "PROGRAM";
     base.connect_timeout = 60s;
     base.grace = 30s;
     return base;
@@ -75,7 +75,7 @@ class Scene : private Link {
   void send(std::string_view bytes) override { sent += bytes; }
   void check_health() override {}
   void set_paused(bool /*paused*/) override {}
-  void transfer(const std::string& /*findings*/) override {}
+  void transfer(std::vector<Transfer> /*transfers*/) override {}
   void close() override {}
 
   Link::Listener* listener_ = nullptr;
@@ -84,26 +84,26 @@ class Scene : private Link {
 
 }  // namespace
 
-TEST_CASE("the outcome comes from the marks, after a wait for late output") {
+TEST_CASE("the outcome comes from the frames, after a wait for late output") {
   Scene scene;
   scene.run_script();
   scene.print("a");
-  scene.mark("end exit 255 10 - step");
+  scene.frame("end exit 255 10 - step");
   scene.pass(200ms);
   scene.print("late");
   scene.pass(300ms);
   CHECK(scene.status() == Status::failed);
-  CHECK(scene.worker.result().exit_code == 255);
+  CHECK(scene.worker.result().exit_code() == 255);
   CHECK(scene.shown == "alate");
 }
 
 TEST_CASE("a background writer that never stops does not hold the run") {
   Scene scene;
   scene.run_script();
-  scene.mark("end exit 0 10 -");
+  scene.frame("end exit 0 10 -");
   for (int i = 0; i < 15 && scene.worker.stage() != Stage::done; ++i, scene.pass(100ms)) scene.print("x");
   CHECK(scene.status() == Status::ok);
-  CHECK(scene.worker.result().still_writing);
+  CHECK(scene.worker.result().output == Output::still_coming);
 }
 
 TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
@@ -115,7 +115,7 @@ TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
     CHECK((scene.tries > 10 && scene.tries < 30));
   }
   SECTION("a lasting one") {
-    scene.drop({"host key", "", true});
+    scene.drop({"host key", "", Trouble::Kind::lasting});
     CHECK(scene.tries == 1);
   }
   CHECK(scene.status() == Status::unreachable);
@@ -132,12 +132,12 @@ TEST_CASE("after its go, a script may start only from the same record on the sam
     return scene.sent;
   };
   CHECK_THAT(retry("boot"), Has("is_new=1") && !Has("go\n"));
-  scene.mark("ready");
+  scene.frame("ready");
   CHECK(scene.sent.ends_with("PROGRAMgo\n"));
   CHECK_THAT(retry("boot"), Has("may_start=1") && !Has("is_new=1"));
   CHECK_THAT(retry("another boot"), !Has("may_start=1") && !Has("is_new=1"));
   retry("boot");
-  scene.mark("begin 0");
+  scene.frame("begin 0");
   CHECK_THAT(retry("boot"), !Has("may_start=1"));
 }
 
@@ -150,11 +150,11 @@ TEST_CASE("a dropped run resumes at its offset, and is lost if the worker stays 
   scene.pass(25ms);
   scene.greet();
   CHECK_THAT(scene.sent, Has("from_out=5\n") && Has("from_err=0\n"));
-  scene.mark("begin 5");
+  scene.frame("begin 5");
   scene.drop();
   CHECK(scene.refuse_all() >= 60s);
   CHECK(scene.status() == Status::lost);
-  CHECK_FALSE(scene.worker.result().confirmed);
+  CHECK(scene.worker.result().may_be_running());
 }
 
 TEST_CASE("a worker is lost if it may have had its go, and otherwise unreachable") {
@@ -162,7 +162,7 @@ TEST_CASE("a worker is lost if it may have had its go, and otherwise unreachable
   scene.start();
   scene.greet();
   const bool ready = GENERATE(false, true);
-  if (ready) scene.mark("ready");
+  if (ready) scene.frame("ready");
   scene.drop();
   scene.refuse_all();
   CHECK(scene.status() == (ready ? Status::lost : Status::unreachable));
@@ -174,26 +174,26 @@ TEST_CASE("a held worker is sent nothing, and stops without having started") {
   scene.greet();
   scene.pass(5s);
   CHECK(trim(scene.sent).empty());
-  scene.worker.stop(Status::stopped);
+  scene.worker.stop(Halted::Cause::stopped);
   CHECK(scene.status() == Status::stopped);
-  CHECK_FALSE(scene.worker.result().started);
+  CHECK(scene.worker.result().is<NotStarted>());
 }
 
 TEST_CASE("a stop is repeated after a drop, and unconfirmed without an answer") {
   Scene scene;
   scene.run_script();
-  scene.worker.stop(Status::stopped);
+  scene.worker.stop(Halted::Cause::stopped);
   CHECK(scene.sent.ends_with("stop stopped\n"));
   scene.drop();
   scene.pass(25ms);
   scene.greet();
   CHECK_THAT(scene.sent, Has("stop=stopped\n"));
-  scene.mark("begin 0");
+  scene.frame("begin 0");
   scene.pass(40s);
   CHECK(scene.worker.stopping());
   scene.pass(15s);
   CHECK(scene.status() == Status::stopped);
-  CHECK_FALSE(scene.worker.result().confirmed);
+  CHECK(scene.worker.result().may_be_running());
 }
 
 TEST_CASE("heartbeats cease while our reader is stuck, so a stop needs a new session") {
@@ -204,16 +204,17 @@ TEST_CASE("heartbeats cease while our reader is stuck, so a stop needs a new ses
   scene.sent.clear();
   scene.pass(10s);
   CHECK(scene.sent.empty());
-  scene.worker.stop(Status::stopped);
+  scene.worker.stop(Halted::Cause::stopped);
   scene.pass(25ms);
   CHECK(scene.tries == 2);
 }
 
 TEST_CASE("no step runs after a failed upload") {
-  Scene scene({.kind = Task::Kind::start, .preparation = "PREPARE", .transfers = {{}}});
+  Scene scene({.kind = Task::Kind::start,
+               .files = TransferPlan{"PREPARE", [](const auto&...) { return std::vector<Transfer>(1); }}});
   scene.run_script();
   scene.print("not the script's");
-  scene.mark("end exit 0 0 -");
+  scene.frame("end exit 0 0 -");
   scene.end_transfer("disk full");
   CHECK(scene.status() == Status::failed);
   CHECK_THAT(scene.sent, Has("PREPARE") && !Has("PROGRAM"));
@@ -228,12 +229,12 @@ TEST_CASE("a cut log means missing output only after a reconnect") {
     scene.drop();
     scene.pass(25ms);
     scene.greet();
-    scene.mark("begin 0");
+    scene.frame("begin 0");
   }
-  scene.mark("end exit 0 1 -c");
+  scene.frame("end exit 0 1 -c");
   scene.drop();
   CHECK(scene.status() == Status::ok);
-  CHECK(scene.worker.result().output_complete == !reconnects);
+  CHECK(scene.worker.result().output_complete() == !reconnects);
 }
 
 }  // namespace tpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "base/text.h"
+#include "base/worker_id.h"
+
+namespace tpu {
+
+/// How ssh reaches one worker.
+struct Route {
+  WorkerId id;
+  Strings options;
+  std::string destination;
+  std::string socket;   ///< The stem of its masters' socket names.
+  std::string problem;  ///< Why there is no way to it, if there is none.
+};
+
+/// The workers that come and go together, such as those of one TPU.
+struct Slice {
+  std::string name;
+  std::string id;  ///< One that is made again under the same name gets another.
+};
+
+/// What differs between kinds of pod when logging in.
+struct Access {
+  /// The provider vouches for new addresses and gives all workers one key. Otherwise the user's ssh
+  /// config decides, host by host.
+  bool managed = false;
+  std::string if_unreachable;  ///< What to advise.
+  std::string if_refused;
+};
+
+struct Pod {
+  std::vector<Route> routes;  ///< Of all workers, in rank order.
+  std::vector<Slice> slices;
+  Access access;
+  Strings peers;            ///< Internal addresses in rank order, once someone has asked.
+  bool remembered = false;  ///< From an earlier run, so only live masters vouch for its addresses.
+};
+
+}  // namespace tpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/duration.h"
+#include "base/text.h"
+
+// The parts of the settings, so that each folder takes only what it uses. table.cpp says what each
+// member means.
+namespace tpu {
+
+/// Which machines.
+struct TargetSpec {
+  std::string tpu_name, tpu_zone, project, queued_resource, node, worker, tpu_type;
+  Strings hosts;
+  std::optional<int> num_tpu_hosts;
+  Duration wait{};
+};
+
+/// How to reach them.
+struct ConnectionSpec {
+  std::string ssh_key_file;
+  Strings ssh_flag, forward;
+  bool use_alpha = false, internal_ip = false, tunnel_through_iap = false, gcloud_only = false;
+  Duration connect_timeout{}, persist{};
+};
+
+enum class StepKind { recipe, command, file };
+
+/// A step as the user asked for it: a recipe with its parameters, a command, or a file's path.
+struct StepRequest {
+  StepKind kind;
+  std::string value;
+  std::string origin;
+};
+
+/// What the script is made of.
+struct StepSpec {
+  std::vector<StepRequest> steps;
+  Strings arguments;  ///< The words after "--".
+  std::string accelerate_version, workdir, venv;
+  bool install_accelerate = false, keep_going = false;
+};
+
+/// What the script is given, and how it is run.
+struct JobSpec {
+  Strings upload, env;
+  bool upload_delete = false, peers = false, peer_ssh = false, sudo = false, once = false;
+  std::string name;
+  bool detach = false, replace = false, fail_fast = false;
+  Duration timeout{}, grace{};
+  std::optional<int> parallel;
+};
+
+/// What is shown of it.
+struct OutputSpec {
+  std::string output, log_dir;
+  std::optional<int> tail;
+  bool verbose = false;
+};
+
+/// Where each value came from, to start a message with.
+struct Origins {
+  std::map<std::string, std::string> by_key;  ///< "path:line" or "--flag".
+
+  /// Empty for a default.
+  std::string operator()(const std::string& key) const {
+    const auto found = by_key.find(key);
+    return found == by_key.end() ? "" : found->second;
+  }
+  bool is_flag(const std::string& key) const { return (*this)(key).starts_with("--"); }
+};
+
+}  // namespace tpu

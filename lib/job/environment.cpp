@@ -1,0 +1,26 @@
+#include "job/environment.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "compose/step.h"
+
+namespace tpu {
+
+Variables resolve_environment(const JobSpec& spec, const Origins& origin, Problems& problems) {
+  Variables variables;
+  for (const std::string& entry : spec.env) {
+    const auto [name, given] = cut(entry, '=');
+    const char* value = contains(entry, "=") ? given.c_str() : std::getenv(name.c_str());
+    if (value == nullptr) {
+      problems.add(origin("env"), fmt::format("{0} is not set here; export it, or give {0}=VALUE", name));
+    } else if ((variables[name] = value).size() > kStringLimit) {  // Linux would refuse to start any program.
+      problems.add(origin("env"),
+                   fmt::format("{} is over the limit of {}", name, format_bytes(kStringLimit)));
+    }
+  }
+  return variables;
+}
+
+}  // namespace tpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/errors.h"
+#include "config/specs.h"
+#include "protocol/requests.h"
+
+namespace tpu {
+
+/// The variables of --env, with the local value of each that was given by name alone.
+Variables resolve_environment(const JobSpec& spec, const Origins& origin, Problems& problems);
+
+}  // namespace tpu

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "run/events.h"
+#include "run/pod_result.h"
+#include "run/transport.h"
+#include "target/provider.h"
+
+// This folder decides what happens to a job. It takes specs, gives an Outcome and prints nothing.
+namespace tpu {
+
+/// Follows all that a job does, task by task.
+class Observer : public RunListener {
+ public:
+  /// The events up to finish_task count these workers. `shown`: their output is the user's.
+  virtual void begin_task(const Workers& workers, bool shown) = 0;
+  /// Called until it gives false, so that output that was held back can be printed at the reader's pace.
+  virtual bool finish_task() = 0;
+};
+
+/// All that a job knows of the world. Tests give it a fake provider and a fake transport.
+struct Site {
+  Loop& loop;
+  Provider& provider;
+  std::function<std::unique_ptr<Transport>(const Pod&)> connect;
+  Observer& observer;
+  const TargetSpec& target;
+  Duration connect_timeout;
+};
+
+/// What became of a verb.
+struct Outcome {
+  PodResult pod;
+  std::string run;  ///< Its id, if there is one to attach to.
+  Health health;    ///< As far as there was reason to ask.
+};
+
+}  // namespace tpu

@@ -1,0 +1,34 @@
+#include "protocol/greeting.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace tpu {
+
+// One quoted word with no quote, backslash, "!" or newline in it reads the same in bash, zsh and fish.
+// This stays the argv of the run's supervisor, so empty quotes break up the words that people give to
+// `pkill -f`. `read -N` counts characters unless the locale is C.
+const std::string_view kBootstrap =
+    R"sh(exec bash --norc -c 'read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
+    R"sh(echo "::hi:: $b $HOSTNAME"; )sh"
+    R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
+    R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
+
+std::optional<std::string> find_greeting(std::string_view received) {
+  constexpr std::string_view kHello = "::hi:: ";
+  for (size_t at = 0; (at = received.find(kHello)) != std::string_view::npos;) {
+    received.remove_prefix(at + kHello.size());
+    if (!contains(received, "\n")) break;
+    std::string boot = cut(received, '\n').first;
+    // A start-up file that prints the remote command shows the variables' names here.
+    if (!contains(boot, "$")) return boot;
+  }
+  return std::nullopt;
+}
+
+std::string with_length(std::string_view program) {
+  return fmt::format("{}\n{}", program.size(), program);
+}
+
+}  // namespace tpu

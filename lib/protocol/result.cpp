@@ -1,0 +1,95 @@
+#include "protocol/result.h"
+
+#include <array>
+
+#include "base/text.h"
+
+namespace tpu {
+namespace {
+
+constexpr std::array<std::string_view, 2> kHaltCauses = {"stopped", "timed_out"};
+
+struct StatusOf {
+  Status operator()(Lost /*lost*/) const { return Status::lost; }
+  Status operator()(Exited exited) const { return exited.code == 0 ? Status::ok : Status::failed; }
+  Status operator()(Skipped /*skipped*/) const { return Status::ok; }
+  Status operator()(Detached /*detached*/) const { return Status::ok; }
+  Status operator()(Halted halted) const {
+    return halted.cause == Halted::Cause::stopped ? Status::stopped : Status::timed_out;
+  }
+  Status operator()(NotStarted unstarted) const {
+    if (unstarted.cause == NotStarted::Cause::unreachable) return Status::unreachable;
+    return unstarted.cause == NotStarted::Cause::stopped ? Status::stopped : Status::failed;
+  }
+};
+
+}  // namespace
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 6> kNames = {"ok",   "failed",    "unreachable",
+                                                      "lost", "timed_out", "stopped"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+std::string_view name_of(Halted::Cause cause) {
+  return kHaltCauses.at(static_cast<size_t>(cause));
+}
+
+bool Result::was_kept_from_starting(NotStarted::Cause cause) const {
+  return is<NotStarted>() && std::get<NotStarted>(ending).cause == cause;
+}
+
+Status Result::status() const {
+  return std::visit(StatusOf(), ending);
+}
+
+std::optional<int> Result::exit_code() const {
+  return is<Exited>() ? std::optional(std::get<Exited>(ending).code) : std::nullopt;
+}
+
+bool Result::may_be_running() const {
+  if (const auto* halted = std::get_if<Halted>(&ending)) return halted->fate == Halted::Fate::unconfirmed;
+  return is<Lost>() && std::get<Lost>(ending).may_be_running;
+}
+
+Result parse_ending(std::string_view text) {
+  Strings fields = split(text, ' ');
+  fields.resize(std::max<size_t>(fields.size(), 4));
+  const std::string& how = fields[0];
+  const auto code = parse_number(fields[1]);
+  const std::string& flags = fields[3];
+  const std::string rest = join({fields.begin() + 4, fields.end()}, " ");
+  const auto* halt = std::ranges::find(kHaltCauses, how);
+
+  Result result;
+  result.elapsed = Duration(parse_number(fields[2]).value_or(0) & 0xffffffffffU);
+  if (contains(flags, "c")) result.output = Output::log_cut;
+  if (halt != kHaltCauses.end() || contains(flags, "s")) {
+    Halted halted;
+    if (halt != kHaltCauses.end()) halted.cause = static_cast<Halted::Cause>(halt - kHaltCauses.begin());
+    if (contains(flags, "s")) {
+      halted.fate = Halted::Fate::unconfirmed;
+      result.trouble.cause = "some of its processes would not end";
+    }
+    result.ending = halted;
+    result.step = rest;
+  } else if (how == "exit" && code && *code <= 255) {
+    result.ending = Exited{static_cast<int>(*code)};
+    result.step = rest;
+  } else if (how == "skipped") {
+    result.ending = Skipped();
+  } else if (how == "detached") {
+    result.ending = Detached();
+  } else if (how == "refused" || how == "taken") {
+    result.ending = NotStarted{how == "taken" ? NotStarted::Cause::name_taken : NotStarted::Cause::refused};
+    result.trouble.cause = rest;
+  } else {
+    result.trouble.cause =
+        how == "vanished"
+            ? rest
+            : "the run ended without a status: the worker restarted, or our process there was killed";
+  }
+  return result;
+}
+
+}  // namespace tpu

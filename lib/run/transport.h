@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/channel.h"
+#include "base/duration.h"
+#include "base/transfer_totals.h"
+#include "base/trouble.h"
+#include "base/worker_id.h"
+#include "transfer/transfer.h"
+
+namespace tpu {
+
+/// A worker's way to its machine. It is all that Worker knows of the outside, so tests can script it.
+class Link {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_connected() = 0;
+    virtual void on_output(Channel channel, std::string_view bytes) = 0;
+    /// A try to connect failed, or a session or a transfer was cut. The link is closed.
+    virtual void on_dropped(const Trouble& trouble) = 0;
+    virtual void on_transfer_progress(const TransferTotals& totals) = 0;
+    /// `failure` is empty if all went well.
+    virtual void on_transferred(const std::string& failure) = 0;
+  };
+
+  virtual ~Link() = default;
+  /// Makes one try, of at most `limit`, to start the bootstrap in a new session.
+  virtual void connect(Duration limit, Listener& listener) = 0;
+  virtual void send(std::string_view bytes) = 0;
+  /// Called once a second in a session; drops it if our own end of the connection has frozen.
+  virtual void check_health() = 0;
+  virtual void set_paused(bool paused) = 0;
+  /// Closes the session and carries these out, one after another.
+  virtual void transfer(std::vector<Transfer> transfers) = 0;
+  /// Ends whatever is under way. No event follows.
+  virtual void close() = 0;
+};
+
+/// The connections to one pod.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+  /// It must not outlive the transport.
+  virtual std::unique_ptr<Link> link_to(const WorkerId& worker) = 0;
+  /// An ssh command with these flags, over the connection on which the worker last answered.
+  virtual Strings login_command(const WorkerId& worker, const Strings& flags) const = 0;
+};
+
+}  // namespace tpu

@@ -1,0 +1,169 @@
+#include "ssh/transport.h"
+
+#include <deque>
+
+#include "protocol/greeting.h"
+#include "ssh/masters.h"
+#include "ssh/rsync_tunnel.h"
+#include "ssh/session.h"
+#include "transfer/rsync.h"
+
+namespace tpu {
+namespace {
+
+constexpr int kMostMasters = 16;
+constexpr int kMostUnanswered = 15;
+constexpr size_t kRsyncsAtOnce = 16;
+
+class SshLink : public Link, private Session::Listener {
+ public:
+  SshLink(Loop& loop, Masters& masters, Pacer& rsyncs, const Route& route)
+      : loop_(loop), masters_(masters), rsyncs_(rsyncs), route_(route) {}
+
+  void connect(Duration limit, Link::Listener& listener) override {
+    listener_ = &listener;
+    limit_ = limit;
+    master_ = first_master_;
+    if (!route_.problem.empty()) return drop({route_.problem, "", Trouble::Kind::lasting});
+    open_master();
+  }
+
+  // After a refusal there is no session until the next master is open, while the worker awaits its hello.
+  void send(std::string_view bytes) override {
+    if (session_) session_->send(bytes);
+  }
+
+  void check_health() override {
+    if (!session_ || session_->probe() < kMostUnanswered) return;
+    std::error_code ignored;
+    fs::remove(masters_.socket(route_, master_), ignored);  // Makes way for a new master.
+    drop({"the connection froze"});
+  }
+
+  void set_paused(bool paused) override { session_->set_paused(paused); }
+
+  void transfer(std::vector<Transfer> transfers) override {
+    close();
+    progress_ = {};
+    transfers_.assign(transfers.begin(), transfers.end());
+    pending_ = rsyncs_.join([this] { start_rsync(); });
+  }
+
+  void close() override {
+    session_.reset();
+    rsync_.reset();
+    pending_.reset();
+  }
+
+ private:
+  bool open_session() {
+    session_ = Session::open(loop_, masters_.socket(route_, master_), kBootstrap, *this);
+    if (!session_) return false;
+    listener_->on_connected();
+    return true;
+  }
+
+  void open_master() {
+    if (open_session()) return;
+    pending_ = masters_.open(route_, master_, limit_, [this](const std::optional<Trouble>& trouble) {
+      pending_.reset();
+      if (trouble || !open_session()) drop(trouble.value_or(Trouble{"the connection closed"}));
+    });
+  }
+
+  void on_session_output(Channel channel, std::string_view bytes) override {
+    masters_.confirm(route_, master_);
+    listener_->on_output(channel, bytes);
+  }
+
+  void on_session_end(Session::End end) override {
+    if (end == Session::End::closed) return drop({"the connection closed"});
+    if (++master_ >= kMostMasters) return drop({"its sshd refuses more sessions", "check its MaxSessions"});
+    open_master();
+  }
+
+  void start_rsync() {
+    const Transfer transfer = std::move(transfers_.at(0));
+    transfers_.pop_front();
+    rsync_ = std::make_unique<Capture>(
+        loop_, rsync_command(transfer, tunnel_to(masters_.socket(route_, master_), transfer.remote)),
+        [this](const Captured& rsync) { on_rsync_done(rsync); },
+        [this](Channel channel, std::string_view bytes) {
+          if (channel == kErr) return true;
+          progress_.feed(bytes);
+          listener_->on_transfer_progress(progress_.totals());
+          return false;
+        });
+  }
+
+  void on_rsync_done(const Captured& rsync) {
+    const std::string failure = rsync_failure(rsync);
+    if (failure.empty() && !transfers_.empty()) return start_rsync();
+    if (rsync_was_cut(rsync)) {
+      first_master_ = (master_ + 1) % kMostMasters;  // It may have found this one's sessions all taken.
+      return drop({failure});
+    }
+    close();
+    listener_->on_transferred(failure);
+  }
+
+  void drop(const Trouble& trouble) {
+    close();
+    listener_->on_dropped(trouble);
+  }
+
+  Loop& loop_;
+  Masters& masters_;
+  Pacer& rsyncs_;
+  const Route& route_;
+  Link::Listener* listener_ = nullptr;
+  Duration limit_{};
+  int master_ = 0;  ///< Which of the route's masters is in use.
+  int first_master_ = 0;
+  Loop::Pending pending_;
+  std::unique_ptr<Session> session_;
+  std::unique_ptr<Capture> rsync_;
+  std::deque<Transfer> transfers_;  ///< Those still to do.
+  TransferProgress progress_;
+};
+
+class SshTransport : public Transport {
+ public:
+  SshTransport(Loop& loop, const Pod& pod, Duration persist)
+      : loop_(loop),
+        pod_(pod),
+        masters_(loop, pod, persist),
+        rsyncs_(loop, kRsyncsAtOnce, std::chrono::hours(24)) {}
+
+  std::unique_ptr<Link> link_to(const WorkerId& worker) override {
+    return std::make_unique<SshLink>(loop_, masters_, rsyncs_, route_to(worker));
+  }
+
+  /// It has nothing that would let ssh connect afresh if the master has gone.
+  Strings login_command(const WorkerId& worker, const Strings& flags) const override {
+    const Route& route = route_to(worker);
+    Strings argv = {"ssh", "-F", "/dev/null", "-S", masters_.socket_in_use(route).string()};
+    append(argv, {"-o", "ControlMaster=no", "-o", "ProxyCommand=false"});
+    append(argv, flags);
+    append(argv, {"--", route.destination});
+    return argv;
+  }
+
+ private:
+  const Route& route_to(const WorkerId& worker) const {
+    return pod_.routes.at(static_cast<size_t>(worker.rank));
+  }
+
+  Loop& loop_;
+  const Pod& pod_;
+  Masters masters_;
+  Pacer rsyncs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> ssh_transport(Loop& loop, const Pod& pod, Duration persist) {
+  return std::make_unique<SshTransport>(loop, pod, persist);
+}
+
+}  // namespace tpu

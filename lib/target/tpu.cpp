@@ -1,0 +1,114 @@
+#include <fmt/format.h>
+
+#include "ssh/masters.h"
+#include "target/pod_memory.h"
+#include "target/provider.h"
+#include "target/selection.h"
+#include "target/tpu_routes.h"
+#include "target/tpu_state.h"
+
+namespace tpu {
+namespace {
+
+/// A Cloud TPU, or the slices of a queued resource.
+class TpuProvider : public Provider {
+ public:
+  explicit TpuProvider(const ProviderInputs& inputs)
+      : narrator_(inputs.narrator),
+        tpu_{inputs.target, inputs.connection},
+        gcloud_(inputs.loop, inputs.narrator) {}
+
+  std::string title() const override {
+    const TargetSpec& target = tpu_.target;
+    return fmt::format("{} in {}{}", shorten(target.tpu_name + target.queued_resource),
+                       target.tpu_zone.empty() ? "gcloud's default zone" : target.tpu_zone,
+                       target.project.empty() ? "" : " of " + target.project);
+  }
+
+  Strings connection_names() const override { return {tpu_.name()}; }
+
+  std::vector<Strings> plain_commands(const std::string& script) const override {
+    return {tpu_.run_argv(script)};
+  }
+
+  std::variant<Pod, RanWithoutUs> find(const std::optional<std::string>& plain_script) override {
+    if (const auto known = persists() ? recall_pod(pod_key(tpu_)) : std::nullopt; known && is_warm(*known))
+      return *known;
+    narrator_.on_waiting("asking gcloud for the workers");
+    auto found = capture_routes(gcloud_, tpu_, plain_script);
+    if (const Pod* pod = std::get_if<Pod>(&found)) remember(*pod);
+    return found;
+  }
+
+  void forget() override { forget_pod(pod_key(tpu_)); }
+
+  void find_peers(Pod& pod) override {
+    pod.peers = internal_addresses(gcloud_, tpu_, pod);
+    remember(pod);
+  }
+
+  bool await() override {
+    if (tpu_.target.wait == Duration::zero()) return false;
+    const Time began = Clock::now();
+    std::string shown;
+    const Description ready = wait_until_ready(gcloud_, tpu_, [&](const std::string& state) {
+      if (state != shown) {
+        narrator_.on_notice(fmt::format("waiting for {}: {}", tpu_.name(),
+                                        state == Description::kNotFound ? "it does not exist yet" : state));
+      }
+      shown = state;
+      narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(Clock::now() - began),
+                                       format_duration(tpu_.target.wait)));
+    });
+    if (!shown.empty()) narrator_.on_notice(fmt::format("{} is {}", tpu_.name(), ready.state));
+    // Masters to a pod that has been replaced look alive for some seconds more.
+    const auto known = recall_pod(pod_key(tpu_));
+    if (known && (!shown.empty() || (!ready.id.empty() && ready.id != known->slices.front().id))) forget();
+    return true;
+  }
+
+  Loop::Pending check_health(const Pod& pod, const std::function<void(const Health&)>& done) override {
+    return ask_health(gcloud_, tpu_, pod.slices, done);
+  }
+
+  std::vector<Check> checks() override {
+    return {
+        {"gcloud", [] { return require_gcloud().string(); }},
+        {"project",
+         [this] { return tpu_.target.project.empty() ? gcloud_.default_project() : tpu_.target.project; }},
+        {"login and TPU", [this] {
+           await();
+           const Description found = describe_target(gcloud_, tpu_);
+           require_ready(found, tpu_.name());
+           return fmt::format("the login works, and {} is {}", tpu_.name(), found.state);
+         }}};
+  }
+
+ private:
+  bool persists() const { return tpu_.connection.persist > Duration::zero(); }
+
+  void remember(const Pod& pod) const {
+    if (persists()) remember_pod(pod_key(tpu_), pod);
+  }
+
+  bool is_warm(const Pod& pod) const {
+    Problems unfit;  // It may have been made again in another size.
+    Workers chosen;
+    unfit.attempt("", [&] { chosen = choose_workers(tpu_.target, pod); });
+    return unfit.empty() && std::ranges::all_of(chosen, [&](const WorkerId& id) {
+             return Masters::is_warm(pod.routes[static_cast<size_t>(id.rank)]);
+           });
+  }
+
+  Narrator& narrator_;
+  TpuAddress tpu_;
+  Gcloud gcloud_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_tpu_provider(const ProviderInputs& inputs) {
+  return std::make_unique<TpuProvider>(inputs);
+}
+
+}  // namespace tpu
