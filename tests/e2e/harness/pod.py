@@ -3,8 +3,10 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from standin import names
 
@@ -24,13 +26,24 @@ class Pod:
     `cwd`, `client_home`, `runtime_dir` ($XDG_RUNTIME_DIR), `bin` (first on the client's PATH) and
     `folder` ($POD) are the same paths inside and outside. The client's /tmp is private, so it does
     not see pytest's tmp_path. Each path in `share` is seen by the client and, read-only, the workers.
+
+    It starts with test-tpu, in the queued resource test-qr; with `absent`, with no TPU and the workers off.
+    gcloud can create TPUs of any name in `ZONES`. Each gets a free slice of the workers, whatever its type,
+    with empty disks and new host keys but the same addresses and hostnames. With none free it is over quota.
+    `bucket` is a folder that outlives the workers, which all see it at `BUCKET`.
     """
 
-    def __init__(self, workers: int = 2, slices: int = 1, share: Sequence[str | Path] = ()) -> None:
+    ZONES = names.ZONES
+    BUCKET = names.BUCKET
+
+    def __init__(
+        self, workers: int = 2, slices: int = 1, share: Sequence[str | Path] = (), absent: bool = False
+    ) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="pod-")
         self.folder = Path(self._temporary.name).resolve()
         self.cwd, self.bin = self.folder / "cwd", self.folder / "bin"
         self.client_home, self.runtime_dir = self.folder / "home", self.folder / "run"
+        self.bucket = self.folder / "bucket"
         self.hosts = ["--hosts", f"@{self.folder}/hosts"]
         self.tpu = ["--tpu_name", names.TPU, "--tpu_zone", names.ZONE]
         self.queued = ["--queued_resource", names.QUEUED_RESOURCE, "--tpu_zone", names.ZONE]
@@ -42,6 +55,7 @@ class Pod:
         self.bin.mkdir()
         (self.bin / "tpu-config").symlink_to(BINARY)
         options = [f"-n{workers}", f"-s{slices}", f"--folder={self.folder}", *(f"--share={path}" for path in share)]
+        options += ["--absent"] * absent
         self._launcher = subprocess.Popen(
             [CHECKOUT / "tests/pod/pod", *options, "--", *_KEEPER],
             stdin=subprocess.PIPE,
@@ -62,7 +76,7 @@ class Pod:
 
     def close(self) -> None:
         if self._launcher.poll() is None and self.folder.joinpath("control").exists():
-            self._cloud("delete")  # Only the pod can remove what root left in a home.
+            self._cloud("wipe")  # Only the pod can remove what root left in a home.
         self._launcher.communicate()
         for held in (*self._started, *self.workers):
             held.release()
@@ -130,13 +144,16 @@ class Pod:
     def set_state(self, state: str | None, slice: int | None = None) -> None:
         """Sets what the API says of every TPU, or of one slice; None is "not found".
 
-        The workers stay up: a whole preemption is this and `power_off` on each.
+        The workers stay up; see `preempt` and `delete_tpu`.
         """
         self._cloud("set_state", state, slice)
 
-    def set_queued_state(self, state: str | None) -> None:
-        """Sets the queued resource's state, at first "ACTIVE"; None is "not found"."""
-        self._cloud("set_queued_state", state)
+    def set_queued_state(self, state: str | None, initiator: str | None = None) -> None:
+        """Sets the newest queued resource's state, at first "ACTIVE"; None is "not found".
+
+        `initiator` is "SERVICE" or "USER". Its nodes stay as they are.
+        """
+        self._cloud("set_queued_state", state, initiator)
 
     def set_queued_by_count(self, on: bool = True) -> None:
         """The queued resource gives multisliceParams (alpha: multiNodeParams) in place of each nodeId.
@@ -159,3 +176,92 @@ class Pod:
     def trust_host_keys(self) -> None:
         """Rewrites the client's ~/.ssh/known_hosts with the workers' present keys."""
         self._cloud("trust_host_keys")
+
+    def add_tpu(
+        self,
+        *nodes: str,
+        zone: str = names.ZONE,
+        labels: Mapping[str, str] | None = None,
+        spot: bool = False,
+        queued_resource: str | None = None,
+    ) -> None:
+        """Someone else makes READY TPUs of these names, by default test-tpu, on free slices.
+
+        Unlike a create by gcloud, it is in no log, and gcloud's key is in place.
+        """
+        settings: dict[str, Any] = {"labels": dict(labels)} if labels else {}
+        if spot:
+            settings["schedulingConfig"] = {"spot": True}
+        self._cloud("add_tpu", nodes or [names.TPU], zone, settings, queued_resource)
+
+    def delete_tpu(self, slice: int | None = None) -> None:
+        """Someone else deletes every TPU, or one slice. Its queued resource is SUSPENDED by the USER."""
+        self._cloud("delete_tpu", slice)
+
+    def announce_preemption(self, slice: int | None = None) -> None:
+        """Sends TERM to all of the user's processes on the workers, ssh sessions included. The API shows nothing."""
+        self._cloud("announce_preemption", slice, True)
+
+    def preempt(self, term: bool = False, pause: float = 0, slice: int | None = None) -> None:
+        """Cuts the power. The TPU is then PREEMPTED, and its queued resource SUSPENDED by the SERVICE.
+
+        With `term`, `announce_preemption` comes first, by `pause` seconds. The homes can be read until
+        a new TPU gets those workers.
+        """
+        doomed = self._cloud("announce_preemption", slice, term)
+        time.sleep(pause)
+        self._cloud("preempt", doomed)
+
+    def set_stockout(self, zone: str | None = None, on: bool = True) -> None:
+        """One zone, or all, has no capacity: a create fails at its end, and a queued resource waits."""
+        self._cloud("set_stockout", zone, on)
+
+    def set_quota(self, nodes: int, zone: str | None = None) -> None:
+        """How many nodes one zone, or each, may have; at first one a slice. Preempted ones count until deleted."""
+        self._cloud("set_quota", nodes, zone)
+
+    def set_create_seconds(self, seconds: float | None) -> None:
+        """How long a TPU stays CREATING and its request PROVISIONING, at first 0. None holds until the next call."""
+        self._cloud("set_create_seconds", seconds)
+
+    def expire_requests(self) -> None:
+        """The waiting queued resources become FAILED, as they do by themselves at their --valid-until time."""
+        self._cloud("expire_requests")
+
+    def fail_api(
+        self, code: int | None, method: str | None = None, times: int | None = None, after_effect: bool = False
+    ) -> None:
+        """The API answers with 401, 403, 429 or 503; None ends that. gcloud retries a 503 for about 30 s.
+
+        `method`, such as "DELETE", and `times` limit it to some calls. With `after_effect` a call is
+        carried out all the same, as when only its reply is lost.
+        """
+        self._cloud("fail_api", code, method, times, after_effect)
+
+    def tpus(self) -> list[dict[str, Any]]:
+        """The nodes of all zones, as the API describes them. This is no API call."""
+        return self._cloud("tpus")
+
+    def queued_resources(self) -> list[dict[str, Any]]:
+        """The same for queued resources."""
+        return self._cloud("queued_resources")
+
+    def creates(self) -> list[dict[str, Any]]:
+        """Each create that was asked of the API, refused or not.
+
+        The keys are `kind` ("nodes" or "queuedResources"), `zone`, `name`, `body`, `http_status` and
+        `accepted`. One that was accepted may still end in a stockout.
+        """
+        return self._cloud("creates")
+
+    def deletes(self) -> list[dict[str, Any]]:
+        """Each delete, likewise. In place of `body`: `force`, and the `state` and `node_states` that it met."""
+        return self._cloud("deletes")
+
+    def most_alive(self) -> dict[str, int]:
+        """The most "tpus", "requests" and both "together" that were ever alive at once.
+
+        PREEMPTED, TERMINATED, SUSPENDED and FAILED are not alive. A request's slices count as one TPU,
+        and in "together" as one with the request.
+        """
+        return self._cloud("most_alive")

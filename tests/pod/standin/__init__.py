@@ -3,8 +3,12 @@
 launch      the command line; enters the namespaces
 privilege   where the right to do that comes from
 supervisor  process 1: answers requests until the command ends
-cloud       the state of the TPUs, as the API and the tests change it
-api         that state over HTTP, for gcloud
+resources   nodes and queued resources
+service     how those are admitted, made and deleted
+cloud       what tests stage and inspect there
+formats     those resources as JSON
+calls       the API's answer to each call
+api         those answers over HTTP, for gcloud
 machine     a set of namespaces in which programs can be started
 client      the machine that stands for the user's computer
 worker      a machine with an sshd, and its faults

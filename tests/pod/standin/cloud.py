@@ -1,84 +1,180 @@
-"""What Google's side knows about the pod, and the changes that a test can make to it."""
+"""Google's side of the pod, as a test stages and inspects it. harness/pod.py documents each method."""
 
-from dataclasses import dataclass, field
+import itertools
+from dataclasses import dataclass
 
+from . import formats
 from .client import Client
-from .names import USER
+from .disk import empty
+from .names import QUEUED_RESOURCE, USER, ZONE, ZONES
+from .plan import Plan
+from .resources import Json, Node, Refusal, Request
+from .service import Service
 from .worker import Worker
+
+_OUTAGES = {
+    401: "Request had invalid authentication credentials.",
+    403: "The caller does not have permission.",
+    429: "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute'.",
+    503: "The service is currently unavailable.",
+}
 
 
 @dataclass
-class Node:
-    """One TPU: a slice of the pod."""
+class Outage:
+    code: int
+    method: str | None = None
+    times: int | None = None
+    after_effect: bool = False
 
-    name: str
-    workers: list[Worker]
-    id: int = 0
-    state: str | None = None  # None: there is no such TPU.
-    metadata: dict[str, str] = field(default_factory=dict)
+    def refusal(self) -> Refusal:
+        return Refusal(self.code, _OUTAGES[self.code])
 
 
 class Cloud:
-    def __init__(self, workers: list[Worker], client: Client) -> None:
-        self.nodes: dict[str, Node] = {}
-        for worker in workers:
-            self.nodes.setdefault(worker.place.node, Node(worker.place.node, [])).workers.append(worker)
-        self.queued_state: str | None = "ACTIVE"
+    def __init__(self, plan: Plan, workers: list[Worker], client: Client) -> None:
+        slices = [list(group) for _, group in itertools.groupby(workers, lambda worker: worker.place.slice)]
+        self.service = Service(slices, client.plain_key)
         self.queued_by_count = False
-        self.login_expired = False
         self.calls: list[str] = []
-        self._workers, self._client = workers, client
-        self._last_id = 7000
+        self.create_log: list[Json] = []
+        self.delete_log: list[Json] = []
+        self._plan, self._workers, self._client = plan, workers, client
+        self._login_expired = False
+        self._outage: Outage | None = None
 
-    def delete(self) -> None:
+    def outage_for(self, method: str) -> Outage | None:
+        """The error that the next call meets, if any."""
+        outage = self._outage
+        if self._login_expired:
+            return Outage(401)
+        if outage is None or outage.method not in (None, method) or outage.times == 0:
+            return None
+        if outage.times:
+            outage.times -= 1
+        return outage
+
+    # TPUs that come and go by other hands than the client's
+
+    def add_first_tpu(self) -> None:
+        self.add_tpu([workers[0].place.node for workers in self.service.slices], ZONE, {}, QUEUED_RESOURCE)
+
+    def add_tpu(self, names: list[str], zone: str, settings: Json, request_name: str | None) -> None:
+        kind = f"v4-{8 * len(self.service.slices[0])}"
+        settings = {"acceleratorType": kind, "runtimeVersion": "tpu-ubuntu2204-base"} | settings
+        request = None
+        if request_name:
+            request = Request(zone, request_name, dict.fromkeys(names, settings), state="ACTIVE")
+            self.service.requests.append(request)
+        self._boot([self.service.place(zone, name, settings, request) for name in names])
+
+    def recreate(self) -> None:
+        old = self._tenants(None)
+        if not old:
+            return self.add_first_tpu()
+        self.service.remove(old)
+        for request in {node.request for node in old if node.request}:
+            request.nodes.clear()
+            if request.state == "SUSPENDED":
+                request.state, request.initiator = "ACTIVE", None
+        self._boot([self.service.place(node.zone, node.name, node.settings, node.request) for node in old])
+
+    def delete_tpu(self, slice_index: int | None) -> None:
+        for node in self._tenants(slice_index):
+            self.service.delete_node(node)
+
+    def announce_preemption(self, slice_index: int | None, term: bool) -> list[int]:
+        """Returns the ids of the nodes, so that `preempt` spares any that replace them meanwhile."""
+        nodes = [node for node in self._tenants(slice_index) if node.state]
+        for node in nodes if term else ():
+            for worker in node.workers:
+                worker.terminate_user()
+        return [node.id for node in nodes]
+
+    def preempt(self, ids: list[int]) -> None:
+        nodes = [node for node in self._tenants(None) if node.id in ids and node.state]
+        self.service.power_off(nodes)
+        for node in nodes:
+            node.state = "PREEMPTED"
+            if node.request and node.request.is_alive:
+                node.request.state, node.request.initiator = "SUSPENDED", "SERVICE"
+
+    def wipe(self) -> None:
         for worker in self._workers:
             worker.power_off()
         for worker in self._workers:
             worker.wipe()
-        self.set_state(None, None)
-
-    def recreate(self) -> None:
-        self.delete()
-        for node in self.nodes.values():
-            self._last_id += 1
-            node.id, node.state = self._last_id, "READY"
-            for worker in node.workers:
-                worker.provision()
-            # gcloud finds its default key in place, which spares every test the upload.
-            self.set_metadata(node, {"ssh-keys": f"{USER}:{self._client.gcloud_key} {USER}"})
-            for worker in node.workers:
-                worker.power_on()
-        for worker in self._workers:
-            worker.await_sshd()
-
-    def set_metadata(self, node: Node, metadata: dict[str, str]) -> None:
-        """Also installs the keys in it, which on a real VM is the guest agent's job."""
-        node.metadata = metadata
-        uploaded = [line.partition(":")[2] for line in metadata.get("ssh-keys", "").splitlines()]
-        for worker in node.workers:
-            worker.authorize([self._client.plain_key, *uploaded])
+        empty(self._plan.bucket)
 
     def trust_host_keys(self) -> None:
         self._client.trust(
             "".join(
                 f"{w.place.address},{w.place.internal_address},{w.place.hostname} {w.host_key}\n"
                 for w in self._workers
+                if w.host_key
             )
         )
 
+    # What the API says and allows
+
     def set_state(self, state: str | None, slice_index: int | None) -> None:
-        nodes = list(self.nodes.values())
-        for node in nodes if slice_index is None else [nodes[slice_index]]:
+        for node in self._tenants(slice_index):
             node.state = state
 
-    def set_queued_state(self, state: str | None) -> None:
-        self.queued_state = state
+    def set_queued_state(self, state: str | None, initiator: str | None) -> None:
+        request = self.service.requests[-1]
+        request.state, request.initiator = state, initiator
 
     def set_queued_by_count(self, on: bool) -> None:
         self.queued_by_count = on
 
+    def expire_requests(self) -> None:
+        for request in self.service.waiting_requests():
+            request.expires = 0
+
+    def set_stockout(self, zone: str | None, on: bool) -> None:
+        stockouts = self.service.stockouts
+        (stockouts.update if on else stockouts.difference_update)([zone] if zone else ZONES)
+
+    def set_quota(self, nodes: int, zone: str | None) -> None:
+        self.service.quota |= dict.fromkeys([zone] if zone else ZONES, nodes)
+
+    def set_create_seconds(self, seconds: float | None) -> None:
+        self.service.create_seconds = seconds
+
     def expire_login(self, on: bool) -> None:
-        self.login_expired = on
+        self._login_expired = on
+
+    def fail_api(self, code: int | None, method: str | None, times: int | None, after_effect: bool) -> None:
+        if code is not None and code not in _OUTAGES:
+            raise ValueError(f"the API can fail with {list(_OUTAGES)}, not {code}")
+        self._outage = Outage(code, method, times, after_effect) if code else None
+
+    # What has happened
 
     def api_calls(self) -> list[str]:
         return self.calls
+
+    def creates(self) -> list[Json]:
+        return self.create_log
+
+    def deletes(self) -> list[Json]:
+        return self.delete_log
+
+    def most_alive(self) -> dict[str, int]:
+        return self.service.most_alive
+
+    def tpus(self) -> list[Json]:
+        return [formats.describe_node(node) for node in self.service.nodes if node.state]
+
+    def queued_resources(self) -> list[Json]:
+        return [formats.describe_request(request) for request in self.service.requests if request.state]
+
+    def _tenants(self, slice_index: int | None) -> list[Node]:
+        return [node for index, node in sorted(self.service.tenants.items()) if slice_index in (None, index)]
+
+    def _boot(self, nodes: list[Node]) -> None:
+        for node in nodes:
+            # gcloud finds its default key in place, which spares every test the upload.
+            node.metadata = {"ssh-keys": f"{USER}:{self._client.gcloud_key} {USER}"}
+        self.service.boot(nodes)

@@ -2,6 +2,8 @@
 
 gcloud there reaches test-tpu in us-central1-a (with slices: test-tpu-0, ... of the queued resource
 test-qr), and ssh reaches each address in $POD/hosts. The workers' homes are in $POD/workers.
+gcloud can create and delete TPUs of any name in us-central1-a, us-central1-b and europe-west4-a; each
+gets a free slice of the workers. $POD/bucket, which the workers see as /run/bucket, outlives them.
 An ordinary user gets workers without root; with POD_SUDO=1 the pod starts through sudo and has it.
 """
 
@@ -28,6 +30,7 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-n", dest="workers", type=int, default=4, help="workers in each slice (4)")
     add("-s", dest="slices", type=int, default=1, help="slices (1)")
+    add("--absent", action="store_true", help="start with no TPU, and the workers off")
     add("--share", type=Path, action="append", default=[], help="a path that all machines see, workers read-only")
     add("--folder", type=Path, help="an empty folder to use as $POD and keep; by default $POD is in memory")
     add("--caller", type=int, nargs=2, default=[os.getuid(), os.getgid()], help=argparse.SUPPRESS)
@@ -78,6 +81,7 @@ def main() -> int:
         shares=[share.resolve() for share in arguments.share],
         caller=Account(*arguments.caller),
         has_root=privilege() is Privilege.ROOT,
+        has_tpu=not arguments.absent,
     )
     if not plan.has_root:
         _enter_user_namespace(plan.caller)

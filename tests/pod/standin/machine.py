@@ -154,6 +154,12 @@ class Machine:
                         found[int(entry.name)] = os.fsdecode(line.replace(b"\0", b" "))
         return found
 
+    def processes_of(self, account: Account) -> Iterator[int]:
+        for pid in self.processes():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if f"\nUid:\t{account.uid}\t".encode() in (self.root / f"proc/{pid}/status").read_bytes():
+                    yield pid
+
     def signal(self, pids: Sequence[int], number: int) -> int:
         """Signals processes by the machine's own pids; returns how many were still there."""
         reached = 0

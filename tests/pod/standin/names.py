@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 PROJECT = "test-project"
 ZONE = "us-central1-a"
+ZONES = (ZONE, "us-central1-b", "europe-west4-a")
 TPU = "test-tpu"
 QUEUED_RESOURCE = "test-qr"
 USER = "tester"
 HOME = f"/home/{USER}"
+BUCKET = "/run/bucket"  # Where the workers see $POD/bucket.
 
 MAX_SLICES = 100
 MAX_WORKERS = 4096

@@ -30,6 +30,12 @@ class Plan:
     shares: list[Path]  # Real paths that every machine sees.
     caller: Account  # Runs the client side.
     has_root: bool
+    has_tpu: bool  # At the start.
+
+    @property
+    def bucket(self) -> Path:
+        """Storage that all workers share, and that outlives them."""
+        return self.folder / "bucket"
 
     @property
     def login(self) -> Account:

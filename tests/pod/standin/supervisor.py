@@ -21,6 +21,8 @@ from .machine import Children
 from .plan import SCRATCH, Plan
 from .worker import Worker
 
+_TICK_SECONDS = 0.05
+
 
 def _isolate(plan: Plan) -> None:
     linux.set_propagation("/", linux.MS_REC | linux.MS_PRIVATE)
@@ -33,6 +35,8 @@ def _isolate(plan: Plan) -> None:
     (plan.folder / "workers").mkdir(parents=True)
     (plan.folder / "hosts").write_text("".join(f"{place.address}\n" for place in plan.places))
     plan.caller.own(plan.folder, plan.folder / "workers", plan.folder / "hosts")
+    plan.bucket.mkdir()
+    plan.login.own(plan.bucket)
 
 
 class Supervisor:
@@ -41,11 +45,13 @@ class Supervisor:
         self._children = Children()
         self._client = Client(plan, self._children)
         workers = [Worker(plan, place, self._children) for place in plan.places]
-        cloud = Cloud(workers, self._client)
+        cloud = Cloud(plan, workers, self._client)
+        self._service = cloud.service
         self._targets = {"cloud": cloud, "client": self._client, **dict(enumerate(workers))}
         self._api = Api(cloud)
         self._client.power_on(self._api.url)
-        cloud.recreate()
+        if plan.has_tpu:
+            cloud.add_first_tpu()
         cloud.trust_host_keys()
         self._control = socket.create_server(str(plan.folder / "control"), family=socket.AF_UNIX)
         plan.caller.own(plan.folder / "control")
@@ -62,9 +68,11 @@ class Supervisor:
 
         ended: list[int] = []
         self._children.watch(self._client.spawn(command, {}, os.getcwd()), ended.append)
+        is_busy = False
         while not ended:
-            for key, _ in events.select():
+            for key, _ in events.select(_TICK_SECONDS if is_busy else None):
                 key.data()
+            is_busy = self._service.advance()
             self._children.reap()
         return ended[0] if ended[0] >= 0 else 128 - ended[0]
 

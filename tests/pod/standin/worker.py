@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from . import accounts, keys, rootfs
 from .disk import Disk, empty
 from .machine import Children, Machine
-from .names import HOME, USER, Place
+from .names import BUCKET, HOME, USER, Place
 from .plan import ROOT, SCRATCH, Plan
 
 SSHD = "/usr/sbin/sshd"
@@ -82,6 +82,7 @@ class Worker:
         """Returns before sshd listens, so that workers start side by side; see `await_sshd`."""
         mounts = {
             HOME: self._home,
+            BUCKET: self._plan.bucket,
             "/tmp": self.disk.tmp,
             "/var/tmp": self.disk.var_tmp,
             _SSHD_FOLDER: self._sshd_files,
@@ -116,6 +117,13 @@ class Worker:
 
     def power_off(self) -> None:
         self._machine.power_off()
+        self._frozen.clear()
+
+    def terminate_user(self) -> None:
+        """As a shutdown does. Without root, sshd's listener is the user's too, and is spared."""
+        if self._machine.is_on:
+            theirs = set(self._machine.processes_of(self._plan.login)) - {self._listener_pid()}
+            self._machine.signal(sorted(theirs), signal.SIGTERM)
 
     def reboot(self) -> None:
         self.power_off()
@@ -170,11 +178,14 @@ class Worker:
             self._listener = self._machine.spawn(argv, {}, "/", account, stdio)
         self._children.watch(self._listener)
 
+    def _listener_pid(self) -> int:
+        """As the machine itself numbers it."""
+        return int((self._sshd_files / "pid").read_text())
+
     def _sessions(self) -> set[int]:
         if not self._machine.is_on:
             return set()
-        listener = int((self._sshd_files / "pid").read_text())
-        return {pid for pid, line in self._machine.processes().items() if _is_sshd(line)} - {listener}
+        return {pid for pid, line in self._machine.processes().items() if _is_sshd(line)} - {self._listener_pid()}
 
     def _stop_sessions(self) -> list[int]:
         """Lets go of any that became the user's shell between our look and our signal."""

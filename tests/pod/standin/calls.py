@@ -1,0 +1,137 @@
+"""Answers the calls of the TPU and Compute Engine REST APIs that gcloud's `compute tpus` commands make."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeVar
+
+from . import formats
+from .cloud import Cloud
+from .names import PROJECT, ZONES
+from .resources import Json, Refusal, location
+
+T = TypeVar("T")
+
+_PROJECT_PATH = re.compile(rf"/compute/\w+/projects/{PROJECT}")
+_TPU_PATH = re.compile(
+    rf"/v2\w*/projects/{PROJECT}/locations"
+    rf"(?:/(?P<zone>-|{'|'.join(ZONES)})/(?P<kind>\w+)(?:/(?P<name>[^/:]+)(?::(?P<verb>\w+))?)?)?"
+)
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    409: "ALREADY_EXISTS",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
+
+
+@dataclass
+class Call:
+    method: str
+    path: str
+    query: dict[str, str]
+    body: Json
+
+    def __post_init__(self) -> None:
+        parts = _TPU_PATH.fullmatch(self.path)
+        self.is_for_tpus = parts is not None
+        self.zone, self.kind, self.name, self.verb = parts.groups("") if parts else ("",) * 4
+        self.resource = self.path.split("/", 2)[-1]
+        self.alpha = "alpha" in self.path.split("/")[1]
+        self.new_name = self.query.get("nodeId") or self.query.get("queuedResourceId", "")
+        self.force = self.query.get("force", "").lower() == "true"
+
+    def require(self, found: T | None) -> T:
+        if found is None:
+            raise Refusal(404, f"Resource '{self.resource}' was not found")
+        return found
+
+
+def answer(cloud: Cloud, call: Call) -> tuple[int, Json]:
+    cloud.calls.append(f"{call.method} {call.path}")
+    entry = _log(cloud, call)
+    outage = cloud.outage_for(call.method)
+    try:
+        if outage and not outage.after_effect:
+            raise outage.refusal()
+        reply = _dispatch(cloud, call)
+        entry["accepted"] = "error" not in reply
+        if outage:
+            raise outage.refusal()
+        code = 200
+    except Refusal as refusal:
+        code = refusal.code
+        reply = {"error": {"code": code, "status": _STATUSES[code], "message": str(refusal)}}
+    entry["http_status"] = code
+    return code, reply if call.alpha else formats.without_alpha_fields(reply)
+
+
+def _log(cloud: Cloud, call: Call) -> Json:
+    """Notes a create or a delete before it changes anything, and returns the entry."""
+    entry: Json = {"kind": call.kind, "zone": call.zone, "name": call.name or call.new_name, "accepted": False}
+    if call.method == "POST" and call.kind and not call.name:
+        entry["body"] = call.body
+        cloud.create_log.append(entry)
+    elif call.method == "DELETE":
+        if call.kind == "nodes":
+            found = cloud.service.find_node(call.zone, call.name)
+            nodes = [found] if found else []
+        else:
+            found = cloud.service.find_request(call.zone, call.name)
+            nodes = found.nodes if found else []
+        entry |= {"force": call.force, "state": found and found.state}
+        entry["node_states"] = [node.state for node in nodes if node.state]
+        cloud.delete_log.append(entry)
+    return entry
+
+
+def _dispatch(cloud: Cloud, call: Call) -> Json:
+    if _PROJECT_PATH.fullmatch(call.path):
+        return {"name": PROJECT, "commonInstanceMetadata": {}}
+    if call.is_for_tpus and not call.kind:
+        return {"locations": [{"name": location(zone), "locationId": zone} for zone in ZONES]}
+    if call.kind == "operations":
+        return call.require(cloud.service.operations.get(call.resource))
+    handler = call.require({"nodes": _on_nodes, "queuedResources": _on_requests}.get(call.kind))
+    return call.require(handler(cloud, call))
+
+
+def _on_nodes(cloud: Cloud, call: Call) -> Json | None:
+    service = cloud.service
+    if not call.name:
+        if call.method == "POST" and call.zone in ZONES:
+            return service.create_node(call.zone, call.new_name, call.body)
+        chosen = [node for node in service.nodes if node.state and call.zone in ("-", node.zone)]
+        return {"nodes": [formats.describe_node(node) for node in chosen]}
+    node = call.require(service.find_node(call.zone, call.name))
+    match call.method, call.verb:
+        case "GET", "":
+            return formats.describe_node(node)
+        case "POST", "getGuestAttributes":
+            return formats.guest_attributes(node, call.body)
+        case "PATCH", "":
+            changed = {key: call.body.get(key, {}) for key in call.query.get("updateMask", "metadata").split(",")}
+            service.set_metadata(node, changed.pop("metadata", node.metadata))
+            node.settings = node.settings | changed
+            return service.operation(node.zone, response={"name": node.path})
+        case "DELETE", "":
+            return service.delete_node(node)
+    return None
+
+
+def _on_requests(cloud: Cloud, call: Call) -> Json | None:
+    service = cloud.service
+    if not call.name:
+        if call.method == "POST" and call.zone in ZONES:
+            return service.create_request(formats.read_request(call.zone, call.new_name, call.body))
+        chosen = [request for request in service.requests if request.state and call.zone in ("-", request.zone)]
+        return {"queuedResources": [formats.describe_request(r, cloud.queued_by_count, call.alpha) for r in chosen]}
+    request = call.require(service.find_request(call.zone, call.name))
+    match call.method, call.verb:
+        case "GET", "":
+            return formats.describe_request(request, cloud.queued_by_count, call.alpha)
+        case "DELETE", "":
+            return service.delete_request(request, call.force)
+    return None
