@@ -88,7 +88,7 @@ exit ${{codes[TPU_CONFIG_RANK]}}
         return "".join(f"{rank} {stream} é {line}\n" for line in range(self.bursts * self.lines)) + "last"
 
 
-def _draw_fault(dice: random.Random, kind: Kind, span: float) -> Fault:
+def draw_fault(dice: random.Random, kind: Kind, span: float) -> Fault:
     # Connecting and starting are over quickly, and are where a script could start twice.
     moments = [dice.uniform(0, span), dice.uniform(0, 0.15), -1]
     (at,) = dice.choices(moments, [6, 3, 0 if kind in _ON_CLIENT else 1])
@@ -112,6 +112,6 @@ def draw(seed: int, number: int, gcloud_available: bool) -> Scenario:
         lines=dice.choices([1, 20, 300, 4000], [5, 8, 6, 1])[0],
         pause=pause,
         exit_codes=tuple(dice.choices([0, 1, 7, 255], [27, 1, 1, 1], k=WORKERS)),
-        faults=tuple(_draw_fault(dice, kind, span) for kind in kinds),
+        faults=tuple(draw_fault(dice, kind, span) for kind in kinds),
         disconnect_after=dice.random() < 0.25,
     )

@@ -35,6 +35,7 @@ CASES = {
     "no result": (lambda e: e.events.pop(), Breach.UNTRUE),
     "crash": (lambda e: setattr(e, "exit_status", -11), Breach.UNTRUE),
     "unreachable but started": (lambda e: report_last_worker(e, "unreachable"), Breach.UNTRUE),
+    "an event of no worker": (lambda e: e.events.append(dict(event="error")), None),
     "lost line": (lambda e: e.events.pop(0), Breach.OUTPUT),
     "doubled line": (lambda e: e.events.insert(0, e.events[0]), Breach.OUTPUT),
     "missing log": (lambda e: e.logs.popitem(), Breach.OUTPUT),

@@ -20,7 +20,12 @@ class Breach(enum.Enum):
     GAVE_UP = "a worker given up without cause"
     CUT_SHORT = "a script cut short without cause"
     LEFT_ON_CLIENT = "something left on the client"
-    LEFT_ON_WORKER = "a process left on a worker"
+    LEFT_ON_WORKER = "something left on a worker"
+    START_AFTER_STOP = "a start after stop exited 0"
+    NAME_TWICE = "one name live in two runs"
+    STOPPED_FOR_NOTHING = "a job stopped by a launch that then refused"
+    UNACCOUNTED = "exit 0 with a worker unaccounted for"
+    PREEMPTION_AS_SUCCESS = "a preemption read as success"
 
 
 Finding = tuple[Breach, str]
@@ -72,8 +77,9 @@ def _fitting_exit_statuses(scenario: Scenario, evidence: Evidence) -> set[int]:
     statuses = [result["status"] for result in evidence.of("result")]
     usual = 1 if "failed" in statuses else 0 if statuses == ["ok"] * WORKERS else 3
     fitting = {usual, 130} if evidence.suffered(Kind.INTERRUPT) else {usual}
-    # The TPU that the run was aimed at is gone, which gcloud can tell once a worker is missed.
-    if scenario.through_gcloud and evidence.suffered(Kind.RECREATE) and {"lost", "unreachable"} & set(statuses):
+    # The TPU that the run was aimed at is gone, which gcloud can tell once a connection is lost.
+    moments = [fault.at for fault in evidence.faults if fault.kind is Kind.RECREATE]
+    if scenario.through_gcloud and moments and (max(moments) >= 0 or {"lost", "unreachable"} & set(statuses)):
         fitting.add(4)
     return fitting
 
