@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "exit_status.h"
+#include "report/json_events.h"
 #include "ssh/runtime_folder.h"
 #include "ssh/transport.h"
 #include "target/selection.h"
@@ -13,10 +14,10 @@ namespace tpu {
 namespace {
 
 void require_open_files(const Settings& settings, size_t workers) {
-  const bool in_turns = settings.parallel && !settings.fail_fast;
+  const bool in_turns = settings.parallel && !settings.fail_fast && settings.name.empty();
   const size_t sessions = in_turns ? std::min(workers, static_cast<size_t>(*settings.parallel)) : workers;
   const size_t files = (settings.log_dir.empty() ? 0 : 2) + (settings.output == "fold" ? 2 : 0);
-  const size_t needed = 4 * sessions + files * workers + 32;
+  const size_t needed = 7 * sessions + files * workers + 32;
   if (const size_t limit = raise_open_file_limit(); limit < needed) {
     throw BadInput(
         fmt::format("{} need {} open files and the hard limit is {}; raise ulimit -Hn, or add --parallel N",
@@ -72,8 +73,13 @@ bool Context::begin(std::string_view verb) {
 int Context::conclude(const Outcome& outcome, SummaryContext summary) {
   const int status = exit_status(outcome);
   if (status == kReaderLeft) return status;
+  if (status == kBadInput) {
+    complain(std::ranges::find_if(outcome.pod.workers, lost_its_name)->trouble.cause, status);
+    return status;
+  }
+  const Health& health = outcome.pod.health;
   summary.run = outcome.run;
-  summary.tpu_is_gone = !outcome.health.gone.empty();
+  summary.tpu_is_gone = !health.gone.empty();
   for (const std::string& line : remarks(outcome.pod, summary))
     console.say(console.paint(kErr, Colour::yellow, line));
   std::vector<LastWords> last_words = report.last_words();
@@ -81,10 +87,17 @@ int Context::conclude(const Outcome& outcome, SummaryContext summary) {
   Strings lines = failure_summary(outcome.pod, last_words, summary);
   if (!lines.empty()) lines[0] = console.paint(kErr, Colour::red, lines[0]);
   for (const std::string& line : lines) console.say(line);
-  if (summary.tpu_is_gone) console.say("tpu-config: " + outcome.health.loss);
+  if (!health.advice.empty() && status != kSuccess) complain(health.advice, status);
+  if (outcome.in_doubt) complain("gcloud could not tell whether the TPU is being preempted", status);
   if (report.failure().empty()) return status;
   console.say("tpu-config: " + report.failure());
   return status == kSuccess ? kNotReached : status;
+}
+
+void Context::complain(std::string_view message, int status) {
+  for (const std::string& line : split(message, '\n')) console.say("tpu-config: " + line);
+  // Bad input prints nothing on stdout, as nothing has been asked of the pod.
+  if (wants_json() && status != kBadInput) console.write(kOut, error_event(message, status));
 }
 
 void Context::flush() {

@@ -23,7 +23,10 @@ class Context {
   bool begin(std::string_view verb);
 
   /// Says what went wrong, and gives the exit status.
-  int conclude(const Outcome& outcome, SummaryContext summary = {.offer_retry = false});
+  int conclude(const Outcome& outcome, SummaryContext summary = {});
+  /// Says what befell the verb as a whole, as JSON too if that is wanted.
+  void complain(std::string_view message, int status);
+  bool wants_json() const { return settings.output == "json"; }
 
   /// Waits until our output is written. Ctrl-C ends the process at once, since it may never be.
   void flush();

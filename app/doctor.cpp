@@ -4,6 +4,7 @@
 #include "exit_status.h"
 #include "job/fleet.h"
 #include "protocol/requests.h"
+#include "report/json_events.h"
 #include "report/worker_facts.h"
 #include "ssh/locked_key.h"
 #include "transfer/rsync.h"
@@ -32,10 +33,14 @@ class Checkup {
     return false;
   }
 
+  void note(std::string_view subject, const Trouble& remark) {
+    print("note", Colour::yellow, subject, remark);
+  }
+
   void check_workers(Fleet& fleet) {
     const Route& first = fleet.pod().routes[static_cast<size_t>(fleet.chosen().front().rank)];
     if (first.problem.empty()) check_key(first);
-    const PodResult result = fleet.collect(errand_request("facts.sh", "print_facts"));
+    const PodResult result = fleet.collect(errand_request(worker_code({"facts.sh"}, "print_facts")));
     Grouping<std::pair<std::string, std::string>> troubles;
     for (const Result& worker : result.workers) {
       if (worker.status() != Status::ok)
@@ -51,7 +56,9 @@ class Checkup {
     if (reached.empty()) return;
     pass("connection", label_of(ids_of(reached)));
     const FactReport report = compare_workers(reached);
-    context_.console.write(kOut, "\n" + report.table + (report.problems.empty() ? "" : "\n"));
+    const bool is_all = report.problems.empty() && report.notes.empty();
+    if (!context_.wants_json()) context_.console.write(kOut, "\n" + report.table + (is_all ? "" : "\n"));
+    for (const Trouble& remark : report.notes) note("workers", remark);
     for (const Trouble& problem : report.problems) fail("workers", problem, kFailed);
   }
 
@@ -72,18 +79,21 @@ class Checkup {
   }
 
   void pass(std::string_view subject, const std::string& text) {
-    print(Colour::green, "ok     ", subject, text);
+    print("ok", Colour::green, subject, {text});
   }
 
   void fail(std::string_view subject, const Trouble& trouble, int status) {
-    print(Colour::red, "PROBLEM", subject, trouble.cause);
-    if (!trouble.remedy.empty()) context_.console.write(kOut, "         fix: " + trouble.remedy + "\n");
+    print("problem", Colour::red, subject, trouble);
     if (status_ == kSuccess) status_ = status;
   }
 
-  void print(Colour colour, const std::string& verdict, std::string_view subject, const std::string& text) {
-    context_.console.write(
-        kOut, fmt::format("{}  {}: {}\n", context_.console.paint(kOut, colour, verdict), subject, text));
+  void print(const std::string& verdict, Colour colour, std::string_view subject, const Trouble& finding) {
+    Console& console = context_.console;
+    if (context_.wants_json()) return console.write(kOut, check_event(subject, verdict, finding));
+    const std::string shown = verdict == "problem" ? "PROBLEM" : fmt::format("{:7}", verdict);
+    console.write(kOut,
+                  fmt::format("{}  {}: {}\n", console.paint(kOut, colour, shown), subject, finding.cause));
+    if (!finding.remedy.empty()) console.write(kOut, "         fix: " + finding.remedy + "\n");
   }
 
   Context& context_;
@@ -99,7 +109,11 @@ int doctor_verb(Context& context) {
     if (const auto ssh = find_program("ssh")) return ssh->string();
     throw std::runtime_error("it is not on PATH; install OpenSSH's client");
   });
-  checkup.check("rsync", [] { return require_rsync().string(); });
+  if (find_program("rsync") || !context.settings.upload.empty()) {
+    checkup.check("rsync", [] { return require_rsync().string(); });
+  } else {
+    checkup.note("rsync", {"it is not on PATH, and uploads and fetch need it", "install rsync"});
+  }
   if (!has_ssh) return checkup.status();
   for (const Provider::Check& check : context.site().provider.checks()) {
     if (!checkup.check(check.subject, check.test)) return checkup.status();

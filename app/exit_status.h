@@ -16,23 +16,25 @@ constexpr int kTimedOut = 124;
 constexpr int kInterrupted = 130;
 constexpr int kReaderLeft = 141;
 
-/// One status for the pod. Workers that --fail_fast stopped yield to the one that caused it.
+inline bool lost_its_name(const Result& worker) {
+  return worker.was_kept_from_starting(NotStarted::Cause::name_taken);
+}
+
+/// One status for the pod. Workers that we stopped yield to whatever made us stop them.
 inline int exit_status(const Outcome& outcome) {
   const PodResult& pod = outcome.pod;
-  const auto lost_name = [](const Result& worker) {
-    return worker.was_kept_from_starting(NotStarted::Cause::name_taken);
-  };
   if (pod.end == PodResult::End::interrupted) return kInterrupted;
-  if (pod.end == PodResult::End::reader_left && pod.any(Status::stopped) &&
-      std::ranges::none_of(pod.workers, &Result::may_be_running)) {
-    return kReaderLeft;
-  }
-  if (std::ranges::all_of(pod.workers, lost_name)) return kBadInput;
-  if (!outcome.health.gone.empty()) return kGone;
+  if (std::ranges::any_of(pod.workers, lost_its_name) &&
+      std::ranges::all_of(pod.workers, &Result::is<NotStarted>))
+    return kBadInput;
+  if (!pod.health.gone.empty()) return kGone;
   if (pod.any(Status::timed_out)) return kTimedOut;
   if (pod.any(Status::failed)) return kFailed;
-  if (pod.any(Status::unreachable) || pod.any(Status::lost)) return kNotReached;
-  return pod.any(Status::stopped) ? kInterrupted : kSuccess;
+  if (pod.any(Status::unreachable) || pod.any(Status::lost) || outcome.in_doubt) return kNotReached;
+  if (!pod.any(Status::stopped)) return kSuccess;
+  const bool is_quiet =
+      pod.end == PodResult::End::reader_left && std::ranges::none_of(pod.workers, &Result::may_be_running);
+  return is_quiet ? kReaderLeft : kInterrupted;
 }
 
 }  // namespace tpu

@@ -1,6 +1,7 @@
 #include "job/fetch.h"
 
 #include "exit_status.h"
+#include "report/json_events.h"
 #include "transfer/rsync.h"
 #include "verbs.h"
 
@@ -12,8 +13,10 @@ int fetch_verb(Context& context) {
   if (!context.begin("fetch")) return kSuccess;
   Fleet fleet(context.site());
   const Outcome outcome = fetch(fleet, {settings.operands[0], settings.operands[1], settings.parallel});
-  for (const std::string& line : transfer_summary(outcome.pod, "fetched")) context.console.say(line);
-  return context.conclude(outcome, {});
+  for (const Result& worker : outcome.pod.workers) {
+    if (context.wants_json()) context.console.write(kOut, fetch_event(worker));
+  }
+  return context.conclude(outcome, {.offer_retry = true});
 }
 
 }  // namespace tpu

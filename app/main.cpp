@@ -6,6 +6,7 @@
 
 #include "config/load.h"
 #include "config/show.h"
+#include "config/unused.h"
 #include "exit_status.h"
 #include "gcloud/route_record.h"
 #include "manual/manual.h"
@@ -16,9 +17,9 @@ namespace tpu {
 namespace {
 
 /// The one place where exceptions become messages and exit statuses.
-int report_errors(const std::function<void(const std::string&)>& say, const std::function<int()>& action) {
+int report_errors(const std::function<void(std::string_view, int)>& say, const std::function<int()>& action) {
   const auto complain = [&](const std::exception& error, int status) {
-    for (const std::string& line : split(error.what(), '\n')) say("tpu-config: " + line);
+    say(error.what(), status);
     return status;
   };
   try {
@@ -30,7 +31,7 @@ int report_errors(const std::function<void(const std::string&)>& say, const std:
   } catch (const std::exception& error) {
     return complain(error, kNotReached);
   } catch (const Interrupted&) {
-    say("tpu-config: interrupted");
+    say("interrupted", kInterrupted);
     return kInterrupted;
   }
 }
@@ -40,7 +41,7 @@ int print(Context& context, const std::string& text) {
   return kSuccess;
 }
 
-int dispatch(std::string_view verb, Context& context) {
+int dispatch(const CommandLine& line, Context& context) {
   const Settings& settings = context.settings;
   if (settings.help) return print(context, help_text());
   if (settings.version) return print(context, "tpu-config " TPU_CONFIG_VERSION "\n");
@@ -60,7 +61,9 @@ int dispatch(std::string_view verb, Context& context) {
       {"generate", generate_verb},
       {"disconnect", disconnect_verb},
   };
-  return actions.at(verb)(context);
+  for (const std::string& warning : context.problems.empty() ? unused_flags(line, settings) : Strings())
+    context.console.say("tpu-config: warning: " + warning);
+  return actions.at(line.verb->name)(context);
 }
 
 int run_command_line(const Strings& arguments) {
@@ -68,8 +71,8 @@ int run_command_line(const Strings& arguments) {
   const CommandLine line = parse_command_line(arguments, problems);
   const Settings settings = load_settings(line, problems);
   Context context(settings, problems);
-  int status = report_errors([&](const std::string& text) { context.console.say(text); },
-                             [&] { return dispatch(line.verb->name, context); });
+  int status = report_errors([&](std::string_view text, int why) { context.complain(text, why); },
+                             [&] { return dispatch(line, context); });
   context.flush();
   // A closed pipe or terminal is the reader's choice. Anything else has lost output that was wanted.
   if (const int error = context.writer.failure(); error != 0 && error != EPIPE && error != EIO) {
@@ -106,14 +109,16 @@ int main(int argc, char** argv) {
   const Strings arguments(argv + 1, argv + argc);
   hide_values(argc, argv);
   const fs::path name = fs::path(argv[0]).filename();
-  return report_errors([](const std::string& text) { write_all(STDERR_FILENO, text + "\n"); },
-                       [&] {
-                         // gcloud and rsync start this same binary through links of these names.
-                         if (name == "ssh" && !environment_value(kRouteFolder).empty())
-                           return stand_in_for_ssh(arguments);
-                         std::signal(SIGPIPE, SIG_IGN);
-                         if (name == kTunnelName) return run_rsync_tunnel(arguments);
-                         remember_own_name(argv[0]);
-                         return run_command_line(arguments);
-                       });
+  return report_errors(
+      [](std::string_view text, int /*status*/) {
+        write_all(STDERR_FILENO, "tpu-config: " + std::string(text) + "\n");
+      },
+      [&] {
+        // gcloud and rsync start this same binary through links of these names.
+        if (name == "ssh" && !environment_value(kRouteFolder).empty()) return stand_in_for_ssh(arguments);
+        std::signal(SIGPIPE, SIG_IGN);
+        if (name == kTunnelName) return run_rsync_tunnel(arguments);
+        remember_own_name(argv[0]);
+        return run_command_line(arguments);
+      });
 }

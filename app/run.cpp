@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/shell.h"
 #include "config/load.h"
@@ -65,12 +66,30 @@ int print_plan(Context& context, const Plan& plan) {
   return kSuccess;
 }
 
-int succeed(Context& context) {
+/// accelerate's words are kept for what is plainly a setup.
+int succeed(Context& context, const Plan& plan, const std::string& plain_words = "succeeded") {
+  const std::vector<Step>& steps = plan.composition.steps;
+  const bool is_setup =
+      plan.spec.name.empty() &&
+      (context.settings.install_accelerate || plan.spec.once ||
+       (!steps.empty() && steps.back().kind != Step::Kind::command && plan.uploads.empty()));
   context.flush();
   const int failure = context.writer.failure();
   if (failure == 0 || failure == EPIPE)
-    context.console.say(context.console.paint(kErr, Colour::green, "Successfully setup pod."));
+    context.console.say(
+        context.console.paint(kErr, Colour::green, is_setup ? "Successfully setup pod." : plain_words));
   return kSuccess;
+}
+
+void warn_of_unread_stdin(Context& context) {
+  const auto reads_it = [](const StepRequest& step) {
+    return step.kind == StepKind::file && step.value == "-";
+  };
+  if (context.settings.gcloud_only || std::ranges::any_of(context.settings.steps, reads_it) ||
+      !has_unread_data(STDIN_FILENO))
+    return;
+  context.console.say(
+      "tpu-config: warning: stdin was not sent to the workers; to run it, use --command_file -");
 }
 
 int leave_to_gcloud(Context& context, const Plan& plan) {
@@ -78,7 +97,7 @@ int leave_to_gcloud(Context& context, const Plan& plan) {
       Gcloud::command(context.site().provider.plain_commands(plan.composition.text).front());
   context.flush();
   const int status = run_in_foreground(context.loop, command);
-  return status == 0 ? succeed(context) : status;
+  return status == 0 ? succeed(context, plan) : status;
 }
 
 void tell_of_detached(Context& context, const Outcome& outcome) {
@@ -109,15 +128,19 @@ int run_verb(Context& context) {
   if (const auto* ran = std::get_if<RanWithoutUs>(&launched)) {
     context.console.write(kOut, ran->output);
     context.console.say("gcloud ran the command itself, so there is no outcome for each worker");
-    return succeed(context);
+    return succeed(context, plan);
   }
   const auto& outcome = std::get<Outcome>(launched);
-  if (!plan.uploads.empty()) {
-    for (const std::string& line : transfer_summary(outcome.pod, "uploaded")) context.console.say(line);
-  }
+  warn_of_unread_stdin(context);
   if (settings.detach) tell_of_detached(context, outcome);
-  const int status = context.conclude(outcome, {&plan.composition, settings.keep_going});
-  return status == kSuccess && !settings.detach ? succeed(context) : status;
+  const int status = context.conclude(outcome, {.composition = &plan.composition,
+                                                .keep_going = settings.keep_going,
+                                                .offer_retry = true,
+                                                .all_or_none = settings.fail_fast || !settings.name.empty()});
+  if (status != kSuccess || settings.detach) return status;
+  return succeed(context, plan,
+                 fmt::format("succeeded on {} after {}", counted(outcome.pod.workers.size(), "worker"),
+                             format_elapsed(outcome.pod.elapsed)));
 }
 
 }  // namespace tpu

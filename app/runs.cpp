@@ -3,19 +3,25 @@
 #include <fmt/format.h>
 
 #include "exit_status.h"
+#include "report/json_events.h"
 #include "report/run_list.h"
 #include "verbs.h"
 
 namespace tpu {
 
 int runs_verb(Context& context) {
+  const Settings& settings = context.settings;
   if (!context.begin("runs")) return kSuccess;
   Fleet fleet(context.site());
-  const RunList list = list_runs(fleet);
+  RunList list = list_runs(fleet);
+  const bool by_name = settings.origin.is_flag("name");
+  std::erase_if(list.runs,
+                [&](const RunRecord& run) { return run.lapsed() || (by_name && run.name != settings.name); });
   if (!list.runs.empty()) {
-    context.console.write(kOut, format_runs(list.runs, fleet.chosen(), context.settings.output == "json"));
+    context.console.write(kOut,
+                          format_runs(list.runs, ids_of(list.answers.successes()), context.wants_json()));
   } else if (list.answers.all_ok()) {
-    context.console.say("the workers remember no run");
+    context.console.say("the workers remember no run" + (by_name ? " named " + settings.name : ""));
   }
   return context.conclude(fleet.judge(list.answers));
 }
@@ -23,27 +29,42 @@ int runs_verb(Context& context) {
 int attach_verb(Context& context) {
   const Settings& settings = context.settings;
   if (!context.begin("attach")) return kSuccess;
+  FollowSpec spec{settings.tail, settings.fail_fast, {settings.grace, settings.origin.is_flag("grace")}};
+  // In a config file, `timeout` is the job's own.
+  if (settings.origin.is_flag("timeout") && settings.timeout > Duration::zero())
+    spec.leave_at = Clock::now() + settings.timeout;
   Fleet fleet(context.site());
-  const Outcome outcome =
-      attach(fleet, settings.wanted_run(), {settings.tail, settings.fail_fast, settings.grace});
-  if (outcome.pod.end == PodResult::End::reader_left) return kReaderLeft;
-  if (outcome.pod.end == PodResult::End::interrupted) {
+  Outcome outcome = attach(fleet, settings.wanted_run(), spec);
+  if (const PodResult::End end = outcome.pod.end; end != PodResult::End::complete) {
+    // Of the workers that we left, nothing can be said.
+    std::erase_if(outcome.pod.workers,
+                  [](const Result& worker) { return worker.status() == Status::stopped; });
+    const int so_far = context.conclude(outcome);
+    if (end == PodResult::End::reader_left) return so_far == kSuccess ? kReaderLeft : so_far;
     context.console.say("left the run as it is; to end it: tpu-config stop " + outcome.run);
-    return kInterrupted;
+    return end == PodResult::End::time_up ? kTimedOut : kInterrupted;
   }
-  const int status = context.conclude(outcome, {.offer_retry = !outcome.run.empty()});
-  if (status == kSuccess)
-    context.console.say(
-        fmt::format("{} succeeded on {}", outcome.run, counted(outcome.pod.workers.size(), "worker")));
+  const int status = context.conclude(outcome);
+  if (status == kSuccess) {
+    context.console.say(fmt::format("{} succeeded on {} after {}", outcome.run,
+                                    counted(outcome.pod.workers.size(), "worker"),
+                                    format_elapsed(outcome.pod.elapsed)));
+  }
   return status;
 }
 
 int stop_verb(Context& context) {
+  const Settings& settings = context.settings;
   if (!context.begin("stop")) return kSuccess;
   Fleet fleet(context.site());
   int status = kSuccess;
-  for (const Outcome& outcome : stop(fleet, context.settings.wanted_run(), context.settings.grace))
+  for (const Outcome& outcome :
+       stop(fleet, settings.wanted_run(), {settings.grace, settings.origin.is_flag("grace")})) {
+    for (const Result& worker : outcome.pod.workers) {
+      if (context.wants_json()) context.console.write(kOut, stop_event(outcome.run, worker));
+    }
     status = std::max(status, context.conclude(outcome));
+  }
   return status;
 }
 

@@ -6,8 +6,6 @@
 #include <fstream>
 #include <random>
 
-#include "base/errors.h"
-
 namespace tpu {
 namespace {
 
@@ -36,15 +34,15 @@ std::string digest(const Strings& parts) {
   return chain.hex();
 }
 
-std::string digest_file(const fs::path& path) {
+std::string digest_file(const fs::path& path, const std::function<void()>& between_blocks) {
   std::ifstream file(path, std::ios::binary);
   std::string block(size_t{64} * 1024, '\0');
   Chain chain;
   while (file.read(block.data(), static_cast<std::streamsize>(block.size())).gcount() > 0) {
     chain.add({block.data(), static_cast<size_t>(file.gcount())});
+    between_blocks();
   }
-  if (!file.eof()) throw BadInput(fmt::format("{}: cannot be read; check its permissions", path.string()));
-  return chain.hex();
+  return file.eof() ? chain.hex() : "";
 }
 
 std::string random_hex(size_t digits) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/files.h"
@@ -10,8 +11,8 @@ namespace tpu {
 /// 32 hex digits that tell one list of strings from another. They name things stored on workers,
 /// so the function must never change.
 std::string digest(const Strings& parts);
-/// The same for a file's bytes. Throws BadInput if it cannot be read.
-std::string digest_file(const fs::path& path);
+/// The same for a file's bytes; empty if it cannot be read. Calls `between_blocks` as it goes.
+std::string digest_file(const fs::path& path, const std::function<void()>& between_blocks);
 /// Unguessable hex digits.
 std::string random_hex(size_t digits);
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <ctime>
 
 #include "base/errors.h"
 
@@ -20,6 +21,23 @@ constexpr std::array<Unit, 5> kUnits = {
 constexpr double kLongest = 365.0 * 86'400'000;
 
 }  // namespace
+
+UnixMs unix_now() {
+  return std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+std::int64_t parse_time(std::string_view text) {
+  const std::uint64_t number = parse_number(text).value_or(0);
+  return number < (std::uint64_t{1} << 43U) ? static_cast<std::int64_t>(number)
+                                            : 0;  // It must fit in nanoseconds.
+}
+
+std::string format_local(UnixMs time, const char* format) {
+  const auto seconds = static_cast<std::time_t>(time / 1000);
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), format, std::localtime(&seconds));
+  return text.data();
+}
 
 Duration parse_duration(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789.";

@@ -10,6 +10,15 @@ using Duration = std::chrono::milliseconds;
 using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 
+/// Milliseconds since 1970.
+using UnixMs = std::int64_t;
+UnixMs unix_now();
+/// A count of milliseconds that a worker or a file gave; 0 if it is not one.
+std::int64_t parse_time(std::string_view text);
+
+/// In this computer's time zone, as strftime would.
+std::string format_local(UnixMs time, const char* format);
+
 /// Reads "90", "1.5s", "500ms", "10m", "1h30m" or "2d". Throws BadInput.
 Duration parse_duration(std::string_view text);
 /// The exact value, as parse_duration reads it.

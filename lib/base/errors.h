@@ -42,6 +42,7 @@ class Problems {
     }
   }
 
+  const Strings& messages() const { return messages_; }
   bool empty() const { return messages_.empty(); }
 
   void throw_if_any() const {

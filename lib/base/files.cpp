@@ -60,6 +60,11 @@ void write_file(const fs::path& path, std::string_view content) {
   fs::rename(draft, path);
 }
 
+void make_private_folder(const fs::path& path) {
+  fs::create_directories(path);
+  fs::permissions(path, fs::perms::owner_all);
+}
+
 bool is_present(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);

@@ -19,6 +19,9 @@ std::string read_or_empty(const fs::path& path);
 /// Replaces a file in one step, so that a reader sees the old content or the new.
 void write_file(const fs::path& path, std::string_view content);
 
+/// Makes a folder, and those above it, and closes it to others.
+void make_private_folder(const fs::path& path);
+
 /// Whether anything is at `path`; one that cannot be looked at counts as absent.
 bool is_present(const fs::path& path);
 fs::path without_last_slash(const fs::path& path);

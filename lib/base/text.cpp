@@ -102,6 +102,16 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
   return number;
 }
 
+std::string from_hex(std::string_view digits) {
+  std::string bytes;
+  for (; digits.size() >= 2; digits.remove_prefix(2)) {
+    unsigned value = 0;
+    std::from_chars(digits.data(), digits.data() + 2, value, 16);
+    bytes += static_cast<char>(value);
+  }
+  return bytes;
+}
+
 std::string suggestion(std::string_view word, const Strings& candidates) {
   word = word.substr(0, 64);
   const std::string_view stem = word.substr(std::min(word.find_first_not_of('-'), word.size()));

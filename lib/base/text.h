@@ -31,6 +31,9 @@ bool is_identifier(std::string_view text);
 /// A number that is all digits.
 std::optional<std::uint64_t> parse_number(std::string_view text);
 
+/// The bytes that pairs of hex digits stand for.
+std::string from_hex(std::string_view digits);
+
 /// `; did you mean "x"?` for the candidate nearest to `word`, or nothing if none is near.
 std::string suggestion(std::string_view word, const Strings& candidates);
 /// "1 worker", "2 workers".

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/digest.h"
 #include "base/errors.h"
 #include "base/shell.h"
 #include "compose/syntax.h"
@@ -13,13 +14,16 @@ namespace {
 
 using Kind = Step::Kind;
 
+// The stamps that --once has left on workers hash these two texts and the lines that Composer puts around
+// them, so they must never change. To improve a helper, give kHelpers a text of its own.
+//
 // The helpers use no single quotes, which --debug would have to escape.
 //
 // Real `set -e` does the stopping, so a list may turn it off as in any script. tpu_step stops after
 // a step that ended non-zero all the same, and tpu_failed only names the place. It gives a line
 // number when the line is in the step's own text, which it tells by the step's descriptor.
 // Their own stderr is dropped, so that a list's `set -x` does not trace them.
-constexpr std::string_view kStepHelpers = R"(tpu_step() {
+constexpr std::string_view kFirstStepHelpers = R"(tpu_step() {
   local s=$?; ((s == 0)) || exit $s; tpu_at=$1 tpu_fd=${2-}; set -eE; trap tpu_failed ERR
 } 2>/dev/null
 tpu_failed() {
@@ -32,7 +36,7 @@ tpu_failed() {
 
 // A script needs a real file for its "#!" and its $0. /tmp may be full or mounted noexec. The file
 // stays if the script has started itself again in the background, and so does what it put beside it.
-constexpr std::string_view kScriptHelper = R"(tpu_script() (
+constexpr std::string_view kFirstScriptHelper = R"(tpu_script() (
   set +ex; trap : TERM; mapfile -u 9 tpu_text
   for tpu_dir in "${TMPDIR:-/tmp}" /dev/shm ~ ""; do
     [ "$tpu_dir" ] || { echo "tpu-config: no room for $1 in /tmp, /dev/shm or the home" >&2; exit 1; }
@@ -70,15 +74,16 @@ class Composer {
     return std::string(at_home ? "~" : kAccelerateFolder);
   }
 
-  std::string text() {
+  std::string text(const Helpers& helpers) {
+    sourced_ = 0;
     Strings line = opening();
     if (std::ranges::all_of(steps_, [&](const Step& step) { return is_inline(step); })) {
       for (const Step& step : steps_) line.push_back(step.text);
       return join(line, "; ");
     }
     std::string text = join(line, "; ") + "\n";
-    if (guarded_) text += kStepHelpers;
-    if (has(Kind::script)) text += kScriptHelper;
+    if (guarded_) text += helpers.steps;
+    if (has(Kind::script)) text += helpers.script;
     for (const Step& step : steps_) text += render(step);
     text.pop_back();
     return text;
@@ -142,15 +147,31 @@ class Composer {
   const std::vector<Step>& steps_;
   const StepSpec& spec_;
   bool has_uploads_;
-  bool guarded_ = false;  ///< Whether the string needs kStepHelpers.
+  bool guarded_ = false;  ///< Whether the string needs the step helpers.
   int sourced_ = 0;
 };
 
+void name_family(const StepSpec& spec, Composition& composition) {
+  Strings family = {spec.workdir, spec.venv};
+  Strings content;
+  for (const Step& step : composition.steps) {
+    family.push_back(step.kind == Kind::command ? step.text : step.label);
+    if (step.kind != Kind::command) append(content, {step.text, join(step.parameters, " ")});
+  }
+  composition.family = digest(family);
+  if (!content.empty()) composition.content = digest(content);
+}
+
 }  // namespace
 
-Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads) {
+const Helpers kHelpers = {kFirstStepHelpers, kFirstScriptHelper};
+
+Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads,
+                    const Helpers& helpers) {
   Composer composer(steps, spec, has_uploads);
-  Composition composition{composer.text(), composer.folder(), steps};
+  Composition composition{composer.text(helpers), composer.folder(), steps, spec.arguments,
+                          composer.text({kFirstStepHelpers, kFirstScriptHelper})};
+  name_family(spec, composition);
   if (composition.text.size() > kStringLimit) {
     throw BadInput(
         fmt::format("the steps come to {} bytes, over the limit of {}; send long text with --upload",

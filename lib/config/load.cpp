@@ -96,18 +96,16 @@ void check_combinations(const Settings& settings, Problems& problems) {
   }
 }
 
-/// Config files are shared by all verbs, but a flag that the verb would ignore is a mistake.
+/// Config files are shared by all verbs, but some flags make no sense to another verb.
 void check_verb(const CommandLine& line, Problems& problems) {
   const std::string_view verb = line.verb->name;
-  const std::map<std::string_view, std::string_view> owners = {
-      {"tail", "attach"}, {"forward", "shell"}, {"recipe", ""}, {"command", ""}, {"command_file", ""},
-      {"upload", ""},     {"detach", ""},       {"env", ""},    {"sudo", ""},    {"gcloud_only", ""}};
   for (const Assignment& assignment : line.layer) {
-    const auto owner = owners.find(assignment.setting->name);
-    if (owner == owners.end() || owner->second == verb) continue;
-    problems.add(assignment.origin, owner->second.empty()
-                                        ? fmt::format("does not go with {}; drop one", verb)
-                                        : fmt::format("is for tpu-config {}", owner->second));
+    const Setting& setting = *assignment.setting;
+    if (!setting.has(Setting::kExclusive) || setting.is_used_by(*line.verb)) continue;
+    const Verb& owner =
+        *std::ranges::find_if(verbs(), [&](const Verb& other) { return setting.is_used_by(other); });
+    problems.add(assignment.origin, owner.name.empty() ? fmt::format("does not go with {}; drop one", verb)
+                                                       : fmt::format("is for tpu-config {}", owner.name));
   }
   if (!verb.empty() && !line.arguments.empty())
     problems.add("", fmt::format("{} takes no words after --", verb));

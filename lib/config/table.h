@@ -7,6 +7,29 @@
 
 namespace tpu {
 
+struct Verb {
+  enum Bit : unsigned {
+    kRun = 1U << 0U,
+    kRuns = 1U << 1U,
+    kAttach = 1U << 2U,
+    kStop = 1U << 3U,
+    kFetch = 1U << 4U,
+    kShell = 1U << 5U,
+    kDoctor = 1U << 6U,
+    kDisconnect = 1U << 7U,
+    kLocal = 1U << 8U,  ///< Has nothing to do with a pod.
+    kConnecting = kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
+    kAny = ~0U,
+  };
+
+  std::string_view name;  ///< Empty for the main job.
+  Bit bit;
+  std::string_view operands;
+  size_t least_operands;
+  size_t most_operands;
+  std::string_view help;
+};
+
 /// One setting, declared once. Flags, keys, help, completions and the reference derive from it.
 struct Setting {
   enum Trait : unsigned {
@@ -16,6 +39,7 @@ struct Setting {
     kLocalPath = 1U << 3U,     ///< In a TOML file it starts at that file.
     kTarget = 1U << 4U,        ///< One of the ways to name the machines; a later one replaces the others.
     kNumeric = 1U << 5U,       ///< Text that TOML may also give as a whole number.
+    kExclusive = 1U << 6U,     ///< To another verb the flag is an error.
   };
   using Field = std::variant<bool Settings::*, std::string Settings::*, Strings Settings::*,
                              std::optional<int> Settings::*, Duration Settings::*, StepKind>;
@@ -24,10 +48,12 @@ struct Setting {
   Field field;
   std::string_view value_name;  ///< "a|b|c" lists the only choices.
   std::string_view help;
+  unsigned used_by;  ///< Verb bits. To another verb the flag draws a warning.
   unsigned traits = 0;
   void (*check)(const std::string& value) = nullptr;  ///< Throws BadInput.
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
+  bool is_used_by(const Verb& verb) const { return (used_by & verb.bit) != 0; }
   bool is_switch() const { return std::holds_alternative<bool Settings::*>(field); }
   bool is_step() const { return std::holds_alternative<StepKind>(field); }
   bool repeats() const { return is_step() || std::holds_alternative<Strings Settings::*>(field); }
@@ -47,14 +73,6 @@ const std::vector<SettingGroup>& setting_groups();
 const std::vector<const Setting*>& all_settings();
 /// The setting with this name or config key, or null.
 const Setting* find_setting(std::string_view name);
-
-struct Verb {
-  std::string_view name;  ///< Empty for the main job.
-  std::string_view operands;
-  size_t least_operands;
-  size_t most_operands;
-  std::string_view help;
-};
 
 const std::vector<Verb>& verbs();
 

@@ -22,9 +22,18 @@ GcloudFailure classify_failure(std::string_view messages) {
   if (contains(error, "This TPU has terminal state") || contains(error, "This TPU has state")) {
     return GcloudFailure::unusable;
   }
-  for (const std::string_view sign :
-       {"gcloud auth login", "UNAUTHENTICATED", "Reauthentication", "auth tokens"}) {
+  for (const std::string_view sign : {"gcloud auth login", "UNAUTHENTICATED", "Reauthentication",
+                                      "have an active account", "auth tokens"}) {
     if (contains(error, sign)) return GcloudFailure::login;
+  }
+  if (contains(error, "PERMISSION_DENIED")) return GcloudFailure::permission;
+  if (contains(messages, "do not currently have this command group installed"))
+    return GcloudFailure::no_alpha;
+  // The service is busy or down, or two changes to one TPU's keys met.
+  for (const std::string_view sign :
+       {"HttpError accessing", "UNAVAILABLE", "INTERNAL", "DEADLINE_EXCEEDED", "ABORTED",
+        "Quota exceeded for quota metric", "unable to queue the operation", "ConnectionError"}) {
+    if (contains(messages, sign)) return GcloudFailure::passing;
   }
   return GcloudFailure::other;
 }
@@ -38,6 +47,13 @@ std::string explain_failure(GcloudFailure failure, const std::string& name) {
       return name + " is preempted or stopped; create or start it again";
     case GcloudFailure::login:
       return "gcloud's login is missing or has expired; run: gcloud auth login";
+    case GcloudFailure::permission:
+      return "your account may not use " + name +
+             "; check --project and --tpu_zone, and ask for roles/tpu.admin";
+    case GcloudFailure::no_alpha:
+      return "gcloud lacks its alpha component; run: gcloud components install alpha";
+    case GcloudFailure::passing:
+      return "the API did not answer for " + name + "; try again";
     case GcloudFailure::other:
       break;
   }

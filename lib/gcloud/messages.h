@@ -9,7 +9,7 @@ namespace tpu {
 /// Whether a line only reports progress. Anything unknown is not chatter, so it is shown.
 bool is_chatter(std::string_view line);
 
-enum class GcloudFailure { not_found, unusable, login, other };
+enum class GcloudFailure { not_found, unusable, login, permission, no_alpha, passing, other };
 GcloudFailure classify_failure(std::string_view messages);
 
 /// One line: what happened to `name`, and what to do.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "protocol/requests.h"
 #include "transfer/fetch.h"
 
 namespace tpu {
@@ -11,8 +12,9 @@ Outcome fetch(Fleet& fleet, const FetchSpec& spec) {
   fs::create_directories(spec.folder, error);
   if (error)
     throw BadInput(fmt::format("cannot make the folder {}: {}", spec.folder.string(), error.message()));
-  Task task = fleet.task(Task::Kind::errand, "");
-  task.files = plan_fetch(spec.remote, spec.folder);
+  const TransferPlan plan = plan_fetch(spec.remote, spec.folder);
+  Task task = fleet.task(Task::Kind::errand, errand_request(plan.preparation));
+  task.files = plan;
   return fleet.judge(fleet.carry_out([&] {
     return Work{fleet.chosen(), task, {.parallel = spec.parallel}};
   }));

@@ -1,9 +1,27 @@
 #include "job/fleet.h"
 
 #include "base/digest.h"
+#include "protocol/requests.h"
 #include "target/selection.h"
 
 namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool was_missed(const Result& worker) {
+  return worker.status() == Status::lost || worker.status() == Status::unreachable || worker.may_be_running();
+}
+
+/// Asking takes a second or so, which a quick command that ends as usual should not pay.
+bool may_hide_preemption(const Result& worker, const RunRecord& run) {
+  constexpr int kTerminated = 143;
+  constexpr int kKilled = 137;
+  const auto code = worker.exit_code();
+  return code && (!run.name.empty() || worker.elapsed >= 10s || code == kTerminated || code == kKilled);
+}
+
+}  // namespace
 
 Fleet::Fleet(Site& site) : Fleet(site, std::get<Pod>(site.provider.find(std::nullopt))) {}
 
@@ -26,6 +44,16 @@ Workers Fleet::everyone() const {
 
 const Strings& Fleet::peers() {
   if (pod_.peers.empty()) site_.provider.find_peers(pod_);
+  if (!pod_.peers.empty()) return pod_.peers;
+  // As behind forwarded ports, where our way to a worker is no way between them.
+  for (const Result& worker : collect(everyone(), errand_request("hostname -I\n")).workers) {
+    const Strings addresses = words(worker.answer);
+    if (addresses.empty()) {
+      pod_.peers.clear();
+      throw std::runtime_error(label_of({worker.id}) + " could not tell its address, which its peers need");
+    }
+    pod_.peers.push_back(addresses.front());
+  }
   return pod_.peers;
 }
 
@@ -40,6 +68,7 @@ PodResult Fleet::carry_out(const std::function<Work()>& plan) {
   while (true) {
     Work work = plan();
     work.rules.out_of_reach = out_of_reach_;
+    work.rules.check_health = [this](const auto& done) { return site_.provider.check_health(pod_, done); };
     site_.observer.begin_task(work.workers, work.shown);
     PodResult result =
         run_on_pod(site_.loop, *transport_, work.workers, work.task, work.rules, site_.observer);
@@ -65,26 +94,47 @@ PodResult Fleet::collect(const Workers& workers, const std::string& request) {
   return carry_out([&] { return Work{workers, task(Task::Kind::errand, request)}; });
 }
 
-Outcome Fleet::judge(PodResult result, std::string run) {
-  Outcome outcome{std::move(result), std::move(run)};
-  const auto is_missed = [](const Result& worker) {
-    return worker.status() == Status::lost || worker.status() == Status::unreachable ||
-           worker.may_be_running();
-  };
-  if (outcome.pod.end == PodResult::End::interrupted || std::ranges::none_of(outcome.pod.workers, is_missed))
-    return outcome;
-  bool answered = false;
-  const Loop::Pending question = site_.provider.check_health(pod_, [&](const Health& health) {
-    outcome.health = health;
-    answered = true;
-  });
-  if (!question) return outcome;
-  site_.observer.on_waiting("asking gcloud whether the TPU is still there");
+void Fleet::watch_health(PodResult& result, Duration patience) {
   // The workers' outcomes are still owed.
-  const Loop::Pending impatience =
-      site_.loop.on_interrupt([&] { outcome.pod.end = PodResult::End::interrupted; });
-  site_.loop.run_until([&] { return answered || outcome.pod.end == PodResult::End::interrupted; });
-  return outcome;
+  const Loop::Pending impatience = site_.loop.on_interrupt([&] { result.end = PodResult::End::interrupted; });
+  const auto is_over = [&] {
+    return result.end == PodResult::End::interrupted || !result.health.gone.empty();
+  };
+  for (const Time deadline = Clock::now() + patience; !is_over();) {
+    const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
+    bool is_due = false;
+    Loop::Pending pause;
+    const Loop::Pending question = site_.provider.check_health(pod_, [&](const Health& health) {
+      result.health = health;
+      pause = site_.loop.after(std::clamp<Duration>(left, 0s, 2s), [&] { is_due = true; });
+    });
+    if (!question) {
+      result.health.known = true;  // There is nobody who could know more.
+      return;
+    }
+    site_.observer.on_waiting("asking gcloud whether the TPU is still there");
+    site_.loop.run_until([&] { return is_due || is_over(); });
+    if (left <= Duration::zero()) return;
+  }
+}
+
+Outcome Fleet::judge(PodResult result) {
+  if (result.end != PodResult::End::time_up && std::ranges::any_of(result.workers, was_missed))
+    watch_health(result, Duration::zero());
+  return {std::move(result)};
+}
+
+Outcome Fleet::judge(PodResult result, const RunRecord& run, bool saw_end) {
+  const auto is_suspect = [&](const Result& worker) { return may_hide_preemption(worker, run); };
+  const bool signalled = saw_end && std::ranges::any_of(result.workers, &Result::signalled);
+  if (!signalled && !(saw_end && std::ranges::any_of(result.workers, is_suspect))) {
+    Outcome outcome = judge(std::move(result));
+    outcome.run = run.id;
+    return outcome;
+  }
+  watch_health(result, signalled ? site_.settle : Duration::zero());
+  const bool in_doubt = signalled && !result.health.known;
+  return {std::move(result), run.id, in_doubt};
 }
 
 }  // namespace tpu

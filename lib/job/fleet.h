@@ -1,6 +1,7 @@
 #pragma once
 
 #include "job/site.h"
+#include "protocol/records.h"
 #include "run/pod_run.h"
 
 namespace tpu {
@@ -39,8 +40,13 @@ class Fleet {
   PodResult collect(const std::string& request);
   PodResult collect(const Workers& workers, const std::string& request);
 
-  /// Asks the provider whether the pod is gone, if the result suggests it.
-  Outcome judge(PodResult result, std::string run = "");
+  /// Asks the provider whether the pod is gone, if a worker was missed.
+  Outcome judge(PodResult result);
+  /// The same for a run. If we `saw_end`, it also asks where a preemption could pass for an end of the
+  /// script's own.
+  Outcome judge(PodResult result, const RunRecord& run, bool saw_end);
+  /// Asks until the pod is gone or `patience` has passed, and at least once. Ctrl-C ends that, and is noted.
+  void watch_health(PodResult& result, Duration patience);
 
  private:
   void adopt(Pod pod);

@@ -1,10 +1,10 @@
 #include "job/launch.h"
 
-#include <fmt/format.h>
-
 #include "base/digest.h"
-#include "job/runs.h"
+#include "base/shell.h"
+#include "job/provenance.h"
 #include "protocol/peer_ssh.h"
+#include "transfer/upload_digest.h"
 
 namespace tpu {
 namespace {
@@ -13,20 +13,6 @@ std::string title_of(const Composition& composition) {
   if (composition.steps.empty()) return "(no steps)";
   const Step& last = composition.steps.back();
   return shorten(last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label);
-}
-
-/// Gives the outcome if the launch must not go ahead.
-std::optional<Outcome> clear_name(Fleet& fleet, const JobSpec& spec) {
-  for (const RunRecord& run : list_runs(fleet).runs) {
-    if (run.name != spec.name || !run.live()) continue;
-    if (!spec.replace) {
-      throw BadInput(fmt::format(
-          "a run named {0} is live ({1}); use tpu-config attach {0}, tpu-config stop {0}, or add --replace",
-          run.name, run.id));
-    }
-    if (Outcome stopped = stop_run(fleet, run, spec.grace); !stopped.pod.all_ok()) return stopped;
-  }
-  return std::nullopt;
 }
 
 /// On the whole pod, whichever workers run the steps.
@@ -38,28 +24,50 @@ PodResult connect_peers(Fleet& fleet) {
   return fleet.collect(fleet.everyone(), trust_request(fleet.peers(), introductions.workers));
 }
 
-Work start_work(Fleet& fleet, const Plan& plan, const std::string& run) {
+/// All of the request that does not depend on the pod.
+StartFields describe_launch(Loop& loop, const Plan& plan) {
   const JobSpec& spec = plan.spec;
-  Indexes ranks;
-  for (const WorkerId& worker : fleet.chosen()) ranks.insert(worker.rank);
-  Task task = fleet.task(Task::Kind::start, "");
-  StartFields fields{.run = run,
-                     .token = task.token,
-                     .name = spec.name,
-                     .script = plan.composition.text,
-                     .title = title_of(plan.composition),
-                     .ranks = format_ranges(ranks),
-                     .pod_size = fleet.pod().routes.size(),
+  const Composition& composition = plan.composition;
+  StartFields fields{.record = {.id = new_run_id(),
+                                .name = spec.name,
+                                .title = title_of(composition),
+                                .token = random_hex(24),
+                                .arguments = quote_all(composition.arguments),
+                                .launcher = launcher_name(),
+                                .grace = spec.grace,
+                                .started = unix_now()},
+                     .script = composition.text,
                      .environment = plan.environment,
                      .manifests = manifest_names(plan.uploads),
                      .detach = spec.detach,
+                     .replace = spec.replace,
                      .fail_fast = spec.fail_fast,
                      .sudo = spec.sudo,
                      .timeout = spec.timeout};
+  // It costs a process, which a quick command should not pay for.
+  if (spec.detach || !spec.name.empty()) fields.record.commit = git_commit(loop, plan.uploads);
+  // A run without --once can undo one with it, so it too says what it has, if that is cheap to tell.
+  const std::string uploads = digest_uploads(loop, plan.uploads, /*at_any_cost=*/spec.once);
+  if (spec.once) fields.once = {composition.identity, uploads};
+  if (!composition.content.empty() || !plan.uploads.empty()) {
+    Strings family = {composition.family, spec.sudo ? "root" : ""};
+    for (const Upload& upload : plan.uploads) family.push_back(upload.destination);
+    fields.family = digest(family);
+    fields.content = digest({composition.content, uploads});
+  }
+  return fields;
+}
+
+Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
+  const JobSpec& spec = plan.spec;
+  fields.record.ranks.clear();
+  for (const WorkerId& worker : fleet.chosen()) fields.record.ranks.insert(worker.rank);
+  fields.pod_size = fleet.pod().routes.size();
   if (plan.needs_peers) fields.environment["TPU_CONFIG_HOSTS"] = join(fleet.peers(), ",");
   if (spec.peer_ssh) fields.host_file = host_file(fleet.peers());
-  if (spec.once) fields.once = digest_uploads(plan.uploads);
-  task.request = start_request(fields);
+  Task task = fleet.task(Task::Kind::start, start_request(fields));
+  task.token = fields.record.token;
+  task.all_or_none = fields.all_or_none();
   task.timeout = spec.timeout;
   task.grace = spec.grace;
   if (!plan.uploads.empty()) task.files = plan_uploads(plan.uploads, spec.upload_delete);
@@ -79,13 +87,15 @@ std::variant<Outcome, RanWithoutUs> launch(Site& site, Plan plan) {
 }
 
 Outcome launch_on(Fleet& fleet, const Plan& plan) {
-  if (auto obstacle = plan.spec.name.empty() ? std::nullopt : clear_name(fleet, plan.spec)) return *obstacle;
+  Site& site = fleet.site();
+  for (const std::string& omission : omissions(plan.uploads)) site.observer.on_notice(omission);
+  StartFields fields = describe_launch(site.loop, plan);
   if (PodResult peers = plan.spec.peer_ssh ? connect_peers(fleet) : PodResult(); !peers.all_ok()) {
-    fleet.site().observer.on_notice("--peer_ssh needs every worker of the pod, so no step was run");
+    site.observer.on_notice("--peer_ssh needs every worker of the pod, so no step was run");
     return fleet.judge(std::move(peers));
   }
-  const std::string run = new_run_id();
-  return fleet.judge(fleet.carry_out([&] { return start_work(fleet, plan, run); }), run);
+  PodResult result = fleet.carry_out([&] { return start_work(fleet, plan, fields); });
+  return fleet.judge(std::move(result), fields.record, /*saw_end=*/true);
 }
 
 }  // namespace tpu

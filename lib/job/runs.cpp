@@ -2,19 +2,36 @@
 
 #include <fmt/format.h>
 
+#include "base/grouping.h"
 #include "protocol/requests.h"
 
 namespace tpu {
 namespace {
 
-Task follow_task(const Fleet& fleet, const RunRecord& run, bool leftovers, Duration grace) {
-  Task task = fleet.task(Task::Kind::follow, follow_request(run.id, leftovers));
-  task.token = run.token;
-  task.grace = grace;
-  return task;
+/// A worker that did not answer may have a later run of that name, or the only live one.
+bool is_in_doubt(const RunList& list, const std::string& wanted) {
+  return !list.answers.all_ok() && std::ranges::none_of(list.runs, [&](const RunRecord& run) {
+    return run.id == wanted || (run.live() && (wanted.empty() || run.name == wanted));
+  });
+}
+
+Duration grace_for(const RunRecord& run, const StopSpec& spec) {
+  return spec.overrides_grace ? spec.grace : run.grace.value_or(spec.grace);
 }
 
 }  // namespace
+
+std::optional<RunRecord> RunList::pick(const std::string& wanted) const {
+  return is_in_doubt(*this, wanted) ? std::nullopt : std::optional(pick_run(runs, wanted));
+}
+
+void RunList::add_unasked(PodResult& result) const {
+  Indexes present;
+  for (const Result& worker : result.workers) present.insert(worker.id.rank);
+  for (const Result& answer : answers.workers) {
+    if (answer.status() != Status::ok && !present.contains(answer.id.rank)) result.workers.push_back(answer);
+  }
+}
 
 RunList list_runs(Fleet& fleet) {
   RunList list{fleet.collect(list_request())};
@@ -28,47 +45,76 @@ Workers workers_of(const RunRecord& run, const Fleet& fleet) {
   return workers;
 }
 
+PodResult follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
+  Task task = fleet.task(Task::Kind::follow, follow_request(run.id));
+  task.token = run.token;
+  task.grace = grace_for(run, spec.stop);
+  task.tail = spec.tail;
+  PodResult result = fleet.carry_out([&] {
+    return Work{workers_of(run, fleet),
+                task,
+                {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at},
+                /*shown=*/true};
+  });
+  // The run's time, not ours.
+  result.elapsed = {};
+  for (const Result& worker : result.workers)
+    result.elapsed = std::max<Clock::duration>(result.elapsed, worker.elapsed);
+  return result;
+}
+
 Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec) {
   const RunList list = list_runs(fleet);
-  if (list.runs.empty() && !list.answers.all_ok()) return fleet.judge(list.answers);
-  const RunRecord run = pick_run(list.runs, wanted, /*or_latest=*/true);
-  fleet.site().observer.on_notice(fmt::format("attached to {}: {}", run.id, run.title));
-  Work work{workers_of(run, fleet),
-            follow_task(fleet, run, /*leftovers=*/false, spec.grace),
-            {spec.fail_fast},
-            true};
-  work.task.tail = spec.tail;
-  return fleet.judge(fleet.carry_out([&] { return work; }), run.id);
+  const std::optional<RunRecord> run = list.pick(wanted);
+  if (!run) return fleet.judge(list.answers);
+  fleet.site().observer.on_notice(fmt::format("attached to {}: {}", run->id, run->title));
+  PodResult result = follow(fleet, *run, spec);
+  list.add_unasked(result);
+  return fleet.judge(std::move(result), *run, /*saw_end=*/run->live());
 }
 
-Outcome stop_run(Fleet& fleet, const RunRecord& run, Duration grace) {
-  Observer& observer = fleet.site().observer;
-  observer.on_notice(run.live()
-                         ? fmt::format("stopping {}: TERM now, KILL after {}", run.id, format_duration(grace))
-                         : fmt::format("{} has ended already; ending anything that it left running", run.id));
-  Work work{workers_of(run, fleet), follow_task(fleet, run, /*leftovers=*/true, grace)};
-  work.task.tail = 0;
-  work.task.stop_at_once = true;
-  PodResult result = fleet.carry_out([&] { return work; });
-  // However the run ended, what counts here is that it has.
+PodResult stop_run(Fleet& fleet, const RunRecord& run, const StopSpec& spec) {
+  Task task = fleet.task(Task::Kind::errand, stop_request(run.id, spec.overrides_grace));
+  task.grace = spec.grace;
+  PodResult result = fleet.carry_out([&] { return Work{workers_of(run, fleet), task}; });
+  Grouping<std::string> remarks;
   for (Result& worker : result.workers) {
-    if (worker.status() != Status::unreachable)
-      worker.ending = worker.may_be_running() ? Ending(Lost{true}) : Exited();
-    worker.output = Output::whole;
+    const StopReport report = parse_stop_report(worker.answer);
+    for (const std::string& remark : report.remarks) remarks.add(remark, worker.id);
+    if (!report.has_survivors) continue;
+    worker.ending = Lost{/*may_be_running=*/true};
+    worker.trouble = {"some of its processes would not end"};
   }
-  if (result.all_ok()) observer.on_notice(fmt::format("stopped {} on {}", run.id, label_of(work.workers)));
-  return fleet.judge(std::move(result));
+  for (const auto& [remark, workers] : remarks.groups())
+    fleet.site().observer.on_notice(fmt::format("{} the run {}", label_of(workers), remark));
+  return result;
 }
 
-std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, Duration grace) {
+std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, const StopSpec& spec) {
+  Observer& observer = fleet.site().observer;
   const RunList list = list_runs(fleet);
-  if (list.runs.empty() && !list.answers.all_ok()) return {fleet.judge(list.answers)};
-  const RunRecord picked = pick_run(list.runs, wanted, /*or_latest=*/false);
   std::vector<Outcome> outcomes;
-  // A name is live twice after a relaunch on some workers only.
+  // Its client may be connecting again at this moment.
   for (const RunRecord& run : list.runs) {
-    const bool namesake = !wanted.empty() && run.name == wanted && run.live();
-    if (namesake || run.id == picked.id) outcomes.push_back(stop_run(fleet, run, grace));
+    if (!run.lapsed() || wanted.empty() || (run.name != wanted && run.id != wanted)) continue;
+    if (PodResult result = stop_run(fleet, run, spec); !result.all_ok())
+      return {fleet.judge(std::move(result))};
+  }
+  if (is_in_doubt(list, wanted)) return {fleet.judge(list.answers)};
+  // A name is live twice during --replace, and after a relaunch on some workers only. The later goes first,
+  // or it would start when the earlier ends.
+  std::vector<RunRecord> runs = pick_runs(list.runs, wanted, /*or_latest=*/false);
+  for (std::ranges::reverse(runs); const RunRecord& run : runs) {
+    observer.on_notice(
+        run.live() ? fmt::format("stopping {}: TERM now, KILL after {}", run.id,
+                                 format_duration(grace_for(run, spec)))
+                   : fmt::format("{} has ended already; ending anything that it left running", run.id));
+    PodResult result = stop_run(fleet, run, spec);
+    if (const Workers stopped = ids_of(result.successes()); !stopped.empty())
+      observer.on_notice(fmt::format("stopped {} on {}", run.id, label_of(stopped)));
+    list.add_unasked(result);
+    outcomes.push_back(fleet.judge(std::move(result)));
+    outcomes.back().run = run.id;
   }
   return outcomes;
 }

@@ -2,6 +2,7 @@
 
 #include "job/fleet.h"
 #include "protocol/records.h"
+#include "protocol/replies.h"
 
 // Runs that exist: listing, following and stopping them. `wanted` is an id, a name or nothing.
 namespace tpu {
@@ -10,6 +11,11 @@ namespace tpu {
 struct RunList {
   PodResult answers;
   std::vector<RunRecord> runs;
+
+  /// The run that is meant. Nothing if that may be one on a worker that did not answer. Throws BadInput.
+  std::optional<RunRecord> pick(const std::string& wanted) const;
+  /// Adds the workers that did not answer, since what they have is not known.
+  void add_unasked(PodResult& result) const;
 };
 
 RunList list_runs(Fleet& fleet);
@@ -17,17 +23,26 @@ RunList list_runs(Fleet& fleet);
 /// The chosen workers that `run` was meant for.
 Workers workers_of(const RunRecord& run, const Fleet& fleet);
 
+struct StopSpec {
+  Duration grace{};
+  bool overrides_grace = false;  ///< Otherwise a run gets the one that it was launched with.
+};
+
 struct FollowSpec {
   std::optional<int> tail;
   bool fail_fast = false;
-  Duration grace{};
+  StopSpec stop;
+  std::optional<Time> leave_at;
 };
 
+/// Shows a run's output until it ends.
+PodResult follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec);
 Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec);
 
-/// Stops a run and waits. A worker is ok only if the run's end there is certain.
-Outcome stop_run(Fleet& fleet, const RunRecord& run, Duration grace);
+/// Stops a run, in whatever state it is, and waits. A worker is ok only if the run's end there is
+/// certain; its answer is for parse_stop_report.
+PodResult stop_run(Fleet& fleet, const RunRecord& run, const StopSpec& spec);
 /// One outcome for each run that `wanted` means.
-std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, Duration grace);
+std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, const StopSpec& spec);
 
 }  // namespace tpu

@@ -25,13 +25,16 @@ struct Site {
   Observer& observer;
   const TargetSpec& target;
   Duration connect_timeout;
+  /// How long the cloud may take to admit that a pod has gone.
+  Duration settle = std::chrono::seconds(30);
 };
 
 /// What became of a verb.
 struct Outcome {
   PodResult pod;
   std::string run;  ///< Its id, if there is one to attach to.
-  Health health;    ///< As far as there was reason to ask.
+  /// The workers were told to end from outside, and the cloud could not be asked why.
+  bool in_doubt = false;
 };
 
 }  // namespace tpu

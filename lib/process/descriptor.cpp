@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -39,6 +41,10 @@ std::pair<Descriptor, Descriptor> socket_pair() {
   return {Descriptor(ends[0], "a socket"), Descriptor(ends[1], "a socket")};
 }
 
+bool try_lock(const Descriptor& file) {
+  return flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+}
+
 bool is_port_taken(int port) {
   const Descriptor probe(socket(AF_INET, SOCK_STREAM, 0), "a socket");
   const int on = 1;  // A connection that has just closed does not count.
@@ -48,6 +54,11 @@ bool is_port_taken(int port) {
   address.sin_port = htons(static_cast<std::uint16_t>(port));
   address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
   return bind(probe.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0;
+}
+
+bool has_unread_data(int fd) {
+  int waiting = 0;
+  return isatty(fd) == 0 && ioctl(fd, FIONREAD, &waiting) == 0 && waiting != 0;
 }
 
 int write_all(int fd, std::string_view bytes) {

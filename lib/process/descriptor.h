@@ -34,8 +34,14 @@ Descriptor temporary_file();
 /// Two joined ends. Sockets rather than pipes, of which Linux shrinks a user's thousandth.
 std::pair<Descriptor, Descriptor> socket_pair();
 
+/// Locks a file or folder for as long as it stays open. False if another process has it.
+bool try_lock(const Descriptor& file);
+
 /// Whether something listens on this port of 127.0.0.1.
 bool is_port_taken(int port);
+
+/// Whether `fd` is a file or a pipe with bytes waiting.
+bool has_unread_data(int fd);
 
 /// Blocks until all is written. Gives 0, or the errno that stopped it.
 int write_all(int fd, std::string_view bytes);

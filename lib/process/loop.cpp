@@ -48,6 +48,10 @@ void Loop::run_until(const std::function<bool()>& done) {
   while (!done()) state_->io.run_one();
 }
 
+void Loop::poll() {
+  state_->io.poll();
+}
+
 void Loop::sleep(Duration duration) {
   bool woken = false;
   const Pending alarm = after(duration, [&] { woken = true; });

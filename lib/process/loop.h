@@ -19,6 +19,8 @@ class Loop {
 
   /// Handles events until `done`. Ctrl-C and SIGTERM throw Interrupted, unless on_interrupt is in force.
   void run_until(const std::function<bool()>& done);
+  /// Handles the events that are due, for long work that must not be deaf to Ctrl-C.
+  void poll();
   void sleep(Duration duration);
 
   [[nodiscard]] Pending after(Duration delay, std::function<void()> action);

@@ -8,10 +8,11 @@ namespace tpu {
 
 // One quoted word with no quote, backslash, "!" or newline in it reads the same in bash, zsh and fish.
 // This stays the argv of the run's supervisor, so empty quotes break up the words that people give to
-// `pkill -f`. `read -N` counts characters unless the locale is C.
+// `pkill -f`. `read -N` counts characters unless the locale is C. When process 1 started tells
+// containers apart. `set` undoes an exported SHELLOPTS.
 const std::string_view kBootstrap =
-    R"sh(exec bash --norc -c 'read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
-    R"sh(echo "::hi:: $b $HOSTNAME"; )sh"
+    R"sh(exec bash --norc -c 'set +aeuxv; read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
+    R"sh(read -ra i 2>/dev/null </proc/1/stat; echo "::hi:: $b $HOSTNAME $UID ${i[21]}"; )sh"
     R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
     R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
 

@@ -15,7 +15,8 @@ extern const std::string_view kBootstrap;
 /// Ends a `read` in a start-up file while we wait for the hello; the bootstrap skips it.
 constexpr std::string_view kNudge = "\n";
 
-/// Once a whole greeting is in `received`, its words, which tell one boot of one machine from any other.
+/// Once a whole greeting is in `received`, its words, which tell one account on one boot of one machine from
+/// any other.
 std::optional<std::string> find_greeting(std::string_view received);
 
 /// A bash program in the form that the bootstrap reads.

@@ -27,7 +27,7 @@ std::string host_file(const Strings& peers) {
 }
 
 std::string introduction_request(const Strings& peers) {
-  return errand_request("peer_ssh.sh", "introduce", {{"pod", pod_name(peers)}});
+  return errand_request(worker_code({"peer_ssh.sh"}, "introduce", {{"pod", pod_name(peers)}}));
 }
 
 std::string trust_request(const Strings& peers, const std::vector<Result>& introductions) {
@@ -54,7 +54,8 @@ std::string trust_request(const Strings& peers, const std::vector<Result>& intro
       throw std::runtime_error(label_of({introduction.id}) +
                                " could not read its own host key with ssh-keyscan");
   }
-  return errand_request("peer_ssh.sh", "trust_peers " + quote_all({keys.begin(), keys.end()}), files);
+  return errand_request(
+      worker_code({"peer_ssh.sh"}, "trust_peers " + quote_all({keys.begin(), keys.end()}), files));
 }
 
 }  // namespace tpu

@@ -8,6 +8,7 @@ namespace tpu {
 namespace {
 
 using Journal = std::map<std::string, std::string>;
+using State = WorkerRecord::State;
 
 std::vector<Journal> split_journals(const std::string& answer) {
   std::vector<Journal> journals;
@@ -19,39 +20,64 @@ std::vector<Journal> split_journals(const std::string& answer) {
   return journals;
 }
 
+WorkerRecord state_of(Journal& journal) {
+  const bool taken = journal.contains("supervisor");
+  if (journal.contains("end") || (taken && !journal.contains("held"))) {
+    const std::string flags = fmt::format("-{}{}{}@{}", journal.contains("script") ? "" : "n",
+                                          journal.contains("killed") ? "k" : "",
+                                          journal.contains("signalled") ? "t" : "", journal["ended"]);
+    return {State::ended, parse_ending(journal["end"] + " " + flags)};
+  }
+  if (!taken)
+    return journal.contains("held") ? WorkerRecord{State::waiting}
+                                    : WorkerRecord{State::lapsed, parse_ending("lapsed")};
+  const UnixMs began = parse_time(journal[journal.contains("began") ? "began" : "started"]);
+  return {State::running, {.elapsed = Duration(std::max<UnixMs>(parse_time(journal["now"]) - began, 0))}};
+}
+
 void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string, RunRecord>& runs) {
   const auto [id, rank] = cut(journal["record"], '.');
-  // With no supervisor, its client left before it said "go".
-  if (!made_of(id, "-") || !journal.contains("supervisor")) return;
+  if (!made_of(id, "-")) return;
   RunRecord& run = runs[id];
   // --hosts may list the machines in another order today, or a slice may be named by itself.
   const bool same_rank = rank == std::to_string(worker.rank);
-  if (!same_rank && run.states.contains(worker.rank)) return;
+  if (!same_rank && run.workers.contains(worker.rank)) return;
   run.id = id;
-  run.name = journal["name"];
-  run.title = journal["title"];
-  run.token = journal["mark"];
-  run.started = parse_number(journal["started"]).value_or(0);
-  run.readable = parse_number(journal["format"]).value_or(0) <= kRecordFormat;
+  if (run.token.empty()) {
+    run.name = journal["name"];
+    run.title = journal["title"];
+    run.token = journal["mark"];
+    run.arguments = journal["arguments"];
+    run.launcher = journal["launcher"];
+    run.commit = journal["commit"];
+    if (journal.contains("grace")) run.grace = Duration(parse_time(journal["grace"]));
+    run.attempt = static_cast<int>(parse_number(journal["attempt"]).value_or(1) & 0xffffffU);
+    run.started = parse_time(journal["started"]);
+    run.readable = parse_number(journal["format"]).value_or(0) <= kRecordFormat;
+  }
   Problems ignored;
   if (same_rank && run.ranks.empty())
     ignored.attempt("", [&] { run.ranks = parse_ranges(journal["ranks"]); });
   run.ranks.insert(worker.rank);
-
-  const bool live = journal.contains("supervised") && !journal.contains("end");
-  run.states[worker.rank] = live ? std::nullopt : std::optional(parse_ending(journal["end"]));
+  WorkerRecord& record = run.workers[worker.rank] = state_of(journal);
+  record.result.id = worker;
 }
 
-std::string list_of(const std::vector<const RunRecord*>& runs) {
+[[noreturn]] void refuse_choice(const std::vector<RunRecord>& runs, bool by_id) {
   Strings names;
-  for (const RunRecord* run : runs) names.push_back(run->name.empty() ? run->id : run->name);
-  return join(names, ", ");
+  for (const RunRecord& run : runs) names.push_back(by_id || run.name.empty() ? run.id : run.name);
+  throw BadInput(fmt::format("{} runs are live; name one: {}", runs.size(), join(names, ", ")));
 }
 
 }  // namespace
 
 bool RunRecord::live() const {
-  return std::ranges::any_of(states, [](const auto& state) { return !state.second.has_value(); });
+  return std::ranges::any_of(workers, [](const auto& worker) { return worker.second.live(); });
+}
+
+bool RunRecord::lapsed() const {
+  return std::ranges::all_of(workers,
+                             [](const auto& worker) { return worker.second.state == State::lapsed; });
 }
 
 std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {
@@ -66,32 +92,39 @@ std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {
   return runs;
 }
 
-RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest) {
-  std::vector<const RunRecord*> matching;
-  std::vector<const RunRecord*> live;
+std::vector<RunRecord> pick_runs(const std::vector<RunRecord>& runs, const std::string& wanted,
+                                 bool or_latest) {
+  const RunRecord* latest = nullptr;
+  std::vector<RunRecord> picked;
   for (const RunRecord& run : runs) {
-    if (!wanted.empty() && run.id != wanted && run.name != wanted) continue;
+    if (run.lapsed() || (!wanted.empty() && run.id != wanted && run.name != wanted)) continue;
     // A launch that was turned away must not hide the run that it lost to.
-    const auto took_part = [](const auto& state) {
-      return !state.second || !state.second->template is<NotStarted>();
+    const auto took_part = [](const std::pair<const int, WorkerRecord>& worker) {
+      const Result& result = worker.second.result;
+      return !result.is<NotStarted>() || result.status() == Status::stopped;
     };
-    if (matching.empty() || std::ranges::any_of(run.states, took_part)) matching.push_back(&run);
-    if (run.live()) live.push_back(&run);
+    if (latest == nullptr || std::ranges::any_of(run.workers, took_part)) latest = &run;
+    if (run.live()) picked.push_back(run);
   }
-  if (matching.empty()) {
+  if (latest == nullptr) {
     throw BadInput(wanted.empty()
                        ? "the workers remember no run"
                        : fmt::format("the workers remember no run \"{}\"; see tpu-config runs", wanted));
   }
-  if (wanted.empty() && !or_latest && live.size() != 1) {
-    throw BadInput(live.empty() ? "no run is live; see tpu-config runs"
-                                : fmt::format("{} runs are live; name one: {}", live.size(), list_of(live)));
+  if (wanted.empty() && picked.size() > 1) refuse_choice(picked, /*by_id=*/false);
+  if (picked.empty() && wanted.empty() && !or_latest) throw BadInput("no run is live; see tpu-config runs");
+  if (picked.empty()) picked.push_back(*latest);
+  for (const RunRecord& run : picked) {
+    if (!run.readable)
+      throw BadInput(fmt::format("a later tpu-config recorded run {}; upgrade this one", run.id));
   }
-  const bool takes_live = live.size() == 1 || (!wanted.empty() && !live.empty());
-  const RunRecord& run = *(takes_live ? live : matching).back();
-  if (!run.readable)
-    throw BadInput(fmt::format("a later tpu-config recorded run {}; upgrade this one", run.id));
-  return run;
+  return picked;
+}
+
+RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted) {
+  const std::vector<RunRecord> picked = pick_runs(runs, wanted, /*or_latest=*/true);
+  if (picked.size() > 1) refuse_choice(picked, /*by_id=*/true);
+  return picked.front();
 }
 
 }  // namespace tpu

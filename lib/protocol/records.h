@@ -7,30 +7,54 @@
 
 namespace tpu {
 
-/// The first line of every record. A release reads all earlier formats; see docs/worker.md.
+/// The first line of every record. A release reads all earlier formats; see docs/protocol.md.
 constexpr int kRecordFormat = 1;
 
-/// One run, as the workers together remember it.
+/// A run on one worker.
+struct WorkerRecord {
+  enum class State {
+    lapsed,   ///< It was reserved by a client that is out of touch, and that may come back.
+    waiting,  ///< Reserved, and not yet started.
+    running,
+    ended,
+  };
+  State state;
+  Result result;  ///< While it runs, only `elapsed` counts.
+
+  bool live() const { return state == State::waiting || state == State::running; }
+};
+
+/// One run, as the workers together remember it. What an earlier release did not record is empty.
 struct RunRecord {
   std::string id;
   std::string name;
   std::string title;
   std::string token;
-  std::uint64_t started = 0;  ///< Milliseconds since 1970, by the clock of whoever launched it.
-  Indexes ranks;              ///< The workers that it was meant for.
-  bool readable = true;       ///< False if a later release wrote it.
+  std::string arguments;  ///< The words after "--", quoted.
+  std::string launcher;   ///< "user@host".
+  std::string commit;
+  std::optional<Duration> grace;
+  int attempt = 1;
+  UnixMs started = 0;    ///< By the clock of whoever launched it.
+  Indexes ranks;         ///< The workers that it was meant for.
+  bool readable = true;  ///< False if a later release wrote it.
 
-  /// By rank: how it ended there, or nothing while it runs.
-  std::map<int, std::optional<Result>> states;
+  std::map<int, WorkerRecord> workers;  ///< By rank.
 
   bool live() const;
+  /// Whether it is nothing but reservations that nobody holds.
+  bool lapsed() const;
 };
 
 /// Oldest first.
 std::vector<RunRecord> parse_records(const std::vector<Result>& answers);
 
-/// The run that an id or a name means: a name's live run, or else its latest. With neither, the only
-/// live run, or if `or_latest` the latest. Throws BadInput.
-RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted, bool or_latest);
+/// The runs that an id or a name means: those that are live, or else the latest. With neither, the only
+/// live run, or if `or_latest` and none is live, the latest. Throws BadInput if there is none, or no telling
+/// which.
+std::vector<RunRecord> pick_runs(const std::vector<RunRecord>& runs, const std::string& wanted,
+                                 bool or_latest);
+/// The same, where it must be one.
+RunRecord pick_run(const std::vector<RunRecord>& runs, const std::string& wanted);
 
 }  // namespace tpu

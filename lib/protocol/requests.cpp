@@ -31,10 +31,19 @@ std::string flag(bool on) {
   return on ? "1" : "";
 }
 
-std::string header_of(const StartFields& fields) {
-  const auto now = std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch());
-  return fmt::format("format {}\nmark {}\nstarted {}\nranks {}\nname {}\ntitle {}\n", kRecordFormat,
-                     fields.token, now.count(), fields.ranks, fields.name, fields.title);
+/// A value in a journal is one line, and short, so that a full disk still has room for the lines after it.
+std::string one_line(std::string_view text) {
+  return replace_all(clip(text, 400), "\n", " ");
+}
+
+std::string header_of(const RunRecord& run) {
+  constexpr size_t kWindowDigits = 7;
+  return fmt::format(
+      "format {}\nmark {}\nstarted {}\nranks {}\nname {}\ntitle {}\narguments {}\nlauncher {}\ncommit {}\n"
+      "grace {}\nattempt {}\nwindow {}\n",
+      kRecordFormat, run.token, run.started, format_ranges(run.ranks), run.name, one_line(run.title),
+      one_line(run.arguments), one_line(run.launcher), run.commit, run.grace.value_or(Duration()).count(),
+      run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
 }
 
 }  // namespace
@@ -53,6 +62,9 @@ std::string seal(const Envelope& envelope, const std::string& request) {
                          {"rank", std::to_string(envelope.worker.rank)},
                          {"is_new", flag(envelope.is_new)},
                          {"may_start", flag(envelope.may_start)},
+                         {"fresh_login", flag(envelope.fresh_login)},
+                         {"claimed", flag(envelope.claim.has_value())},
+                         {"replaces", join(envelope.claim.value_or(Strings()), " ")},
                          {"from_out", std::to_string(envelope.from_out)},
                          {"from_err", std::to_string(envelope.from_err)},
                          {"tail_lines", envelope.tail ? std::to_string(*envelope.tail) : ""},
@@ -62,17 +74,32 @@ std::string seal(const Envelope& envelope, const std::string& request) {
                      request);
 }
 
-std::string errand_request(std::string_view file, const std::string& calls, const Variables& fields) {
-  return fmt::format("{}{}errand() {{\n{}\n}}\nanswer errand\n", assignments(fields),
-                     sources({"record.sh", file}), calls);
+std::string worker_code(std::initializer_list<std::string_view> files, const std::string& calls,
+                        const Variables& fields) {
+  return assignments(fields) + sources(files) + calls + "\n";
+}
+
+std::string errand_request(const std::string& code) {
+  return fmt::format("{}errand() {{\n{}}}\nanswer errand\n", sources({"record.sh"}), code);
 }
 
 std::string list_request() {
-  return sources({"prune.sh"}) + errand_request("list.sh", "list_runs");
+  return errand_request(worker_code({"prune.sh", "list.sh"}, "list_runs"));
 }
 
 std::string ping_request() {
-  return sources({"record.sh"}) + "answer true\n";
+  return worker_code({"record.sh", "login.sh"}, "refuse_stale_login\nanswer true");
+}
+
+std::string stop_request(const std::string& run, bool overrides_grace) {
+  return errand_request(
+      worker_code({"processes.sh", "stop.sh", "end_run.sh"},
+                  fmt::format("end_run {} {}\ntrue", quote(run), overrides_grace ? "$grace_ms" : "''")));
+}
+
+std::string follow_request(const std::string& run) {
+  return worker_code({"record.sh", "processes.sh", "stop.sh", "follow.sh"}, "open_record\nfollow",
+                     {{"run", run}});
 }
 
 std::string new_run_id() {
@@ -83,32 +110,64 @@ std::string new_run_id() {
 }
 
 std::string start_request(const StartFields& fields) {
+  const RunRecord& run = fields.record;
   std::string given;
   for (const auto& [name, value] : fields.environment) given += fmt::format(" {}={}", name, quote(value));
-  return assignments({
-             {"run", fields.run},
-             {"script", fields.script},
-             {"header", header_of(fields)},
-             {"environment", fmt::format("TPU_CONFIG_SIZE={} PYTHONUNBUFFERED=1{}", fields.pod_size, given)},
-             // Quick commands are pruned among themselves, so that they never push out a job's log.
-             {"pool", fields.detach || !fields.name.empty() ? "kept" : "quick"},
-             {"host_file", fields.host_file},
-             {"uploaded", join(fields.manifests, " ")},
-             {"name", fields.name},
-             {"detach", flag(fields.detach)},
-             {"fail_fast", flag(fields.fail_fast)},
-             {"sudo", flag(fields.sudo)},
-             {"once", fields.once ? fmt::format("{},{},{}", flag(fields.sudo), *fields.once, given) : ""},
-             {"timeout",
-              fields.timeout > Duration::zero() ? fmt::format("{:.3f}", to_seconds(fields.timeout)) : ""},
-             {"leftovers", ""},
-         }) +
-         sources({"record.sh", "stop.sh", "follow.sh", "prune.sh", "supervise.sh", "start.sh"}) + "start\n";
+  const auto milliseconds = [](Duration time) {
+    return time > Duration::zero() ? std::to_string(time.count()) : "";
+  };
+  // A worker reads all that it is sent, so a quick command gets only what it needs.
+  std::string code;
+  if (!run.name.empty()) code += sources({"name.sh"});
+  if (fields.replace) code += sources({"end_run.sh"});
+  if (fields.once || !fields.family.empty()) code += sources({"once.sh"});
+  return worker_code(
+      {"record.sh", "login.sh", "claim.sh", "processes.sh", "stop.sh", "follow.sh", "prune.sh", "watch.sh",
+       "supervise.sh", "start.sh"},
+      code + "start",
+      {
+          {"run", run.id},
+          {"script", fields.script},
+          {"header", header_of(run)},
+          {"environment", fmt::format("TPU_CONFIG_SIZE={} PYTHONUNBUFFERED=1{}", fields.pod_size, given)},
+          // Quick commands are pruned among themselves, so that they never push out a job's log.
+          {"pool", fields.detach || !run.name.empty() ? "kept" : "quick"},
+          {"host_file", fields.host_file},
+          {"uploaded", join(fields.manifests, " ")},
+          {"name", run.name},
+          {"all_or_none", flag(fields.all_or_none())},
+          {"detach", flag(fields.detach)},
+          {"replace", flag(fields.replace)},
+          {"fail_fast", flag(fields.fail_fast)},
+          {"sudo", flag(fields.sudo)},
+          {"once",
+           fields.once ? fmt::format("{},{},{}", flag(fields.sudo), fields.once->uploads, given) : ""},
+          {"once_script", fields.once && fields.once->script != fields.script ? fields.once->script : ""},
+          {"family", fields.family},
+          {"content", fields.content},
+          {"timeout_ms", milliseconds(fields.timeout)},
+      });
 }
 
-std::string follow_request(const std::string& run, bool leftovers) {
-  return assignments({{"run", run}, {"leftovers", flag(leftovers)}}) +
-         sources({"record.sh", "stop.sh", "follow.sh"}) + "follow_any_rank\n";
+std::string orders::claim(const Strings& replaced_runs) {
+  return "claim " + join(replaced_runs, " ") + "\n";
+}
+
+std::string orders::prepare(const std::string& code) {
+  return "prepare " + with_length(code);
+}
+
+std::string orders::replace(const Strings& runs) {
+  return "replace " + join(runs, " ") + "\n";
+}
+
+std::string orders::leave(NotStarted::Cause cause, const std::string& why) {
+  return fmt::format("leave {} {}\n", cause == NotStarted::Cause::stopped ? "stopped" : "refused",
+                     one_line(why));
+}
+
+std::string orders::stop(Halted::Cause cause) {
+  return fmt::format("stop {}\n", name_of(cause));
 }
 
 }  // namespace tpu

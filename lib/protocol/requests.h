@@ -6,7 +6,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "base/worker_id.h"
+#include "protocol/records.h"
 
 // A request is a bash program: quoted fields, files from protocol/worker/, and a call.
 // docs/protocol.md describes each with its replies.
@@ -20,8 +20,11 @@ std::string assignments(const Variables& variables);
 struct Envelope {
   std::string token;  ///< What the frames of the reply are to carry.
   WorkerId worker;
-  bool is_new = false;     ///< No "go" was sent yet, so the record may be made.
-  bool may_start = false;  ///< No session can have started the script without a trace in the record.
+  bool is_new = false;       ///< No "go" was sent yet, so the record may be made.
+  bool may_start = false;    ///< No session can have started the script without a trace in the record.
+  bool fresh_login = false;  ///< The connection was just made anew, so its age need not be checked.
+  /// Once every worker has been reserved: the runs that this one will replace.
+  std::optional<Strings> claim;
   std::uint64_t from_out = 0, from_err = 0;
   std::optional<int> tail;
   std::string stop;  ///< Why the script is to be ended at once, if it is.
@@ -31,34 +34,56 @@ struct Envelope {
 /// The bytes to send after the greeting.
 std::string seal(const Envelope& envelope, const std::string& request);
 
-/// Something short that leaves no record: `calls` may use the functions of protocol/worker/`file`.
-std::string errand_request(std::string_view file, const std::string& calls, const Variables& fields = {});
+/// Bash in which `calls` may use the functions of these files of protocol/worker/, and of record.sh.
+std::string worker_code(std::initializer_list<std::string_view> files, const std::string& calls,
+                        const Variables& fields = {});
+
+/// Runs such code as something short that leaves no record, and can be repeated.
+std::string errand_request(const std::string& code);
 /// The errand whose answers parse_records reads.
 std::string list_request();
-/// An errand that only shows that the worker answers.
+/// An errand that only shows that the worker answers, on a login that is up to date.
 std::string ping_request();
+/// The errand whose answers parse_stop_report reads.
+std::string stop_request(const std::string& run, bool overrides_grace);
+std::string follow_request(const std::string& run);
 
 /// All that a worker needs to know to start a script.
 struct StartFields {
-  std::string run;  ///< Its id.
-  std::string token;
-  std::string name;
+  struct Once {
+    std::string script;   ///< See Composition::identity.
+    std::string uploads;  ///< Their digest.
+  };
+
+  RunRecord record;  ///< Without its workers.
   std::string script;
-  std::string title;  ///< For the list of runs.
-  std::string ranks;  ///< Of the chosen workers, so that attach can tell which should have a record.
   size_t pod_size = 0;
   Variables environment;  ///< The user's, and what --peers adds.
   std::string host_file;  ///< Relative to the home, with --peer_ssh.
   Strings manifests;      ///< Of the uploads that go first.
-  /// With --once, the digest of the uploads.
-  std::optional<std::string> once;
-  bool detach = false, fail_fast = false, sudo = false;
+  std::optional<Once> once;
+  std::string family, content;  ///< See once.sh.
+  bool detach = false, replace = false, fail_fast = false, sudo = false;
   Duration timeout{};
+
+  /// Whether it starts nowhere unless every worker is ready.
+  bool all_or_none() const { return fail_fast || !record.name.empty(); }
 };
 
 std::string new_run_id();
 std::string start_request(const StartFields& fields);
-/// With `leftovers`, a stop also ends what a finished run left behind.
-std::string follow_request(const std::string& run, bool leftovers);
+
+/// What may follow a start request, a line each.
+namespace orders {
+
+constexpr std::string_view kGo = "go\n";
+constexpr std::string_view kWithdraw = "withdraw\n";
+std::string claim(const Strings& replaced_runs);
+std::string prepare(const std::string& code);
+std::string replace(const Strings& runs);
+std::string leave(NotStarted::Cause cause, const std::string& why);
+std::string stop(Halted::Cause cause);
+
+}  // namespace orders
 
 }  // namespace tpu

@@ -57,16 +57,20 @@ Result parse_ending(std::string_view text) {
   fields.resize(std::max<size_t>(fields.size(), 4));
   const std::string& how = fields[0];
   const auto code = parse_number(fields[1]);
-  const std::string& flags = fields[3];
+  const auto [flags, ended_at] = cut(fields[3], '@');
   const std::string rest = join({fields.begin() + 4, fields.end()}, " ");
   const auto* halt = std::ranges::find(kHaltCauses, how);
 
   Result result;
-  result.elapsed = Duration(parse_number(fields[2]).value_or(0) & 0xffffffffffU);
+  result.elapsed = Duration(parse_time(fields[2]));
+  result.ended_at = parse_time(ended_at);
+  result.signalled = contains(flags, "t");
   if (contains(flags, "c")) result.output = Output::log_cut;
-  if (halt != kHaltCauses.end() || contains(flags, "s")) {
-    Halted halted;
-    if (halt != kHaltCauses.end()) halted.cause = static_cast<Halted::Cause>(halt - kHaltCauses.begin());
+  if (halt != kHaltCauses.end() && contains(flags, "n")) {
+    result.ending = NotStarted{NotStarted::Cause::stopped};
+  } else if (halt != kHaltCauses.end()) {
+    Halted halted{static_cast<Halted::Cause>(halt - kHaltCauses.begin())};
+    if (contains(flags, "k")) halted.fate = Halted::Fate::killed;
     if (contains(flags, "s")) {
       halted.fate = Halted::Fate::unconfirmed;
       result.trouble.cause = "some of its processes would not end";
@@ -83,7 +87,10 @@ Result parse_ending(std::string_view text) {
   } else if (how == "refused" || how == "taken") {
     result.ending = NotStarted{how == "taken" ? NotStarted::Cause::name_taken : NotStarted::Cause::refused};
     result.trouble.cause = rest;
+  } else if (how == "lapsed") {
+    result.trouble.cause = "it has not started there, and the client that launched it is out of touch";
   } else {
+    result.ending = Lost{contains(flags, "s")};
     result.trouble.cause =
         how == "vanished"
             ? rest

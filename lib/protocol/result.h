@@ -28,7 +28,7 @@ struct Exited {
 /// We ended the script, or tried to.
 struct Halted {
   enum class Cause { stopped, timed_out };
-  enum class Fate { ended, unconfirmed };
+  enum class Fate { ended, killed, unconfirmed };
   Cause cause = Cause::stopped;
   Fate fate = Fate::ended;
 };
@@ -60,7 +60,9 @@ struct Result {
   WorkerId id;
   Ending ending;
   Duration elapsed{};
-  std::string step;  ///< The label of the step that it ended in, or the command itself.
+  UnixMs ended_at = 0;     ///< By the worker's clock; 0 if it did not say.
+  bool signalled = false;  ///< Its supervisor got a TERM from outside, as when the machine goes down.
+  std::string step;        ///< The label of the step that it ended in, or the command itself.
   Trouble trouble;
   Output output = Output::whole;
   std::string answer;  ///< An errand's stdout.
@@ -74,6 +76,7 @@ struct Result {
   Status status() const;
   std::optional<int> exit_code() const;
   bool may_be_running() const;
+  bool needed_kill() const { return is<Halted>() && std::get<Halted>(ending).fate == Halted::Fate::killed; }
   bool output_complete() const { return output == Output::whole || output == Output::whole_but_not_logged; }
 };
 

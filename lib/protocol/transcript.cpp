@@ -1,5 +1,7 @@
 #include "protocol/transcript.h"
 
+#include <utility>
+
 #include "base/text.h"
 
 namespace tpu {
@@ -8,25 +10,28 @@ void Transcript::start_session() {
   for (Position& stream : streams_) {
     stream.scanner.emplace(token_);  // What the old one held back was not counted, and comes again.
     stream.begun = false;
+    stream.data.reset();
   }
 }
 
-void Transcript::feed(Channel channel, std::string_view bytes, const Reader& reader) {
+void Transcript::feed(Channel channel, std::string_view bytes, Listener& listener) {
   Position& stream = streams_[channel];
   stream.scanner->feed(bytes, [&](const FrameScanner::Piece& piece) {
-    if (stream.begun) *stream.offset += piece.size;  // End frames are in the log too.
+    if (stream.begun) *stream.offset += piece.size;  // After "begin", frames are in the log too.
     if (piece.is_frame) {
-      take_frame(stream, piece.text);
+      take_frame(stream, piece.text, listener);
     } else if (stream.begun) {
-      reader(channel, piece.text);
+      listener.on_chunk({channel, piece.text, *stream.offset - piece.size});
+    } else if (stream.data) {
+      *stream.data += piece.text;
     }
   });
 }
 
-void Transcript::take_frame(Position& stream, std::string_view words) {
+void Transcript::take_frame(Position& stream, std::string_view words, Listener& listener) {
   const auto [kind, rest] = cut(words, ' ');
-  if (kind == "ready") {
-    ready_ = true;
+  if (kind == "data") {
+    stream.data = "";
   } else if (kind == "begin") {
     stream.begun = true;
     stream.offset = parse_number(rest).value_or(0);
@@ -38,6 +43,8 @@ void Transcript::take_frame(Position& stream, std::string_view words) {
     // The other stream has told the status, but the rest of this one is gone with the record.
     if (said.is<Lost>() && ending_->output == Output::whole) ending_->output = Output::end_not_fetched;
     stream.ended = true;
+  } else {
+    listener.on_reply({kind, rest, std::exchange(stream.data, std::nullopt).value_or("")});
   }
 }
 

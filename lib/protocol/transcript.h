@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <optional>
 
-#include "base/channel.h"
+#include "base/chunk.h"
 #include "protocol/frames.h"
+#include "protocol/replies.h"
 #include "protocol/result.h"
 
 namespace tpu {
@@ -13,19 +13,22 @@ namespace tpu {
 /// How far a worker's two streams have been read, across sessions, so that no byte is lost or doubled.
 class Transcript {
  public:
-  using Reader = std::function<void(Channel, std::string_view)>;
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// The script's own bytes.
+    virtual void on_chunk(const Chunk& chunk) = 0;
+    virtual void on_reply(const Reply& reply) = 0;
+  };
 
   explicit Transcript(std::string token) : token_(std::move(token)) {}
 
-  /// A new session: all before its begin frames is the noise of start-up files.
+  /// A new session: all before its begin frames is replies, and the noise of start-up files.
   void start_session();
-  /// Passes on the script's own bytes.
-  void feed(Channel channel, std::string_view bytes, const Reader& reader);
+  void feed(Channel channel, std::string_view bytes, Listener& listener);
 
   /// Where a new session should resume; nothing until the first has said where it began.
   std::optional<std::uint64_t> offset(Channel channel) const { return streams_[channel].offset; }
-  /// Whether the worker has made the run's record and awaits our "go".
-  bool ready() const { return ready_; }
   bool session_has_begun() const { return streams_[kOut].begun || streams_[kErr].begun; }
   /// What an end frame said, on either stream.
   const std::optional<Result>& ending() const { return ending_; }
@@ -35,15 +38,15 @@ class Transcript {
   struct Position {
     std::optional<FrameScanner> scanner;
     std::optional<std::uint64_t> offset;
+    std::optional<std::string> data;  ///< Since a "data" frame.
     bool begun = false;
     bool ended = false;
   };
-  void take_frame(Position& stream, std::string_view words);
+  void take_frame(Position& stream, std::string_view words, Listener& listener);
 
   std::string token_;
   std::array<Position, 2> streams_;
   std::optional<Result> ending_;
-  bool ready_ = false;
 };
 
 }  // namespace tpu

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "protocol/replies.h"
+
 namespace tpu {
 namespace {
 
@@ -19,7 +21,16 @@ void add_outcome(const Result& result, Json& json) {
   if (result.is<Skipped>()) json["skipped"] = true;
   if (result.is<Detached>()) json["detached"] = true;
   if (result.may_be_running()) json["confirmed"] = false;
+  if (result.needed_kill()) json["killed"] = true;
   if (!result.output_complete()) json["output_complete"] = false;
+}
+
+/// For an errand, whose own exit code and time mean nothing to the user.
+Json errand_event(std::string_view kind, const Result& result) {
+  Json json = event(kind, result.id);
+  json["status"] = name_of(result.status());
+  if (!result.trouble.cause.empty()) json["reason"] = result.trouble.cause;
+  return json;
 }
 
 std::string as_line(const Json& json) {
@@ -46,14 +57,48 @@ std::string detached_event(const std::string& run) {
   return as_line({{"event", "detached"}, {"id", run}});
 }
 
-std::string run_event(const RunRecord& run, const WorkerId& id, const std::optional<Result>& state) {
-  Json json = event("run", id);
+std::string run_event(const RunRecord& run, const WorkerRecord& worker) {
+  using State = WorkerRecord::State;
+  Json json = event("run", worker.result.id);
   json["id"] = run.id;
   json["name"] = run.name.empty() ? Json() : Json(run.name);
   json["started"] = run.started / 1000;
-  json["status"] = run.readable ? "running" : "unknown";
-  if (state && run.readable) add_outcome(*state, json);
+  if (!run.readable) {
+    json["status"] = "unknown";
+  } else if (worker.live()) {
+    json["status"] = worker.state == State::waiting ? "waiting" : "running";
+  } else {
+    add_outcome(worker.result, json);
+  }
+  if (!run.launcher.empty()) json["launcher"] = run.launcher;
+  if (!run.arguments.empty()) json["arguments"] = run.arguments;
+  if (!run.commit.empty()) json["commit"] = run.commit;
+  json["attempt"] = run.attempt;
   return as_line(json);
+}
+
+std::string stop_event(const std::string& run, const Result& result) {
+  Json json = errand_event("stop", result);
+  json["id"] = run.empty() ? Json() : Json(run);
+  json["killed"] = parse_stop_report(result.answer).killed;
+  return as_line(json);
+}
+
+std::string fetch_event(const Result& result) {
+  Json json = errand_event("fetch", result);
+  json["files"] = result.transferred.files;
+  json["bytes"] = result.transferred.bytes;
+  return as_line(json);
+}
+
+std::string check_event(std::string_view subject, std::string_view status, const Trouble& finding) {
+  Json json = {{"event", "check"}, {"subject", subject}, {"status", status}, {"text", finding.cause}};
+  if (!finding.remedy.empty()) json["fix"] = finding.remedy;
+  return as_line(json);
+}
+
+std::string error_event(std::string_view message, int exit_status) {
+  return as_line({{"event", "error"}, {"message", message}, {"exit_status", exit_status}});
 }
 
 }  // namespace tpu

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -9,13 +10,13 @@
 
 namespace tpu {
 
-LogFiles::LogFiles(const fs::path& folder, const Workers& workers) {
+LogFiles::LogFiles(const fs::path& folder, const Workers& workers) : begun_(workers.size()) {
   try {
     fs::create_directories(folder);
     for (const WorkerId& id : workers) {
       for (const Channel channel : kChannels) {
         const fs::path path = folder / (id.file_name() + (channel == kOut ? ".out" : ".err"));
-        files_.emplace_back(path, open_file(path, O_WRONLY | O_CREAT | O_TRUNC));
+        files_.emplace_back(path, open_file(path, O_WRONLY | O_CREAT));
       }
     }
   } catch (const std::system_error& error) {
@@ -23,9 +24,18 @@ LogFiles::LogFiles(const fs::path& folder, const Workers& workers) {
   }
 }
 
-void LogFiles::write(size_t index, Channel channel, std::string_view bytes) {
-  const auto& [path, file] = files_[2 * index + channel];
-  const int error = write_all(file.get(), bytes);
+void LogFiles::begin(size_t index) {
+  if (begun_[index]) return;
+  begun_[index] = true;
+  // It fails only for what is no plain file, such as a pipe, which has nothing to empty.
+  for (const Channel channel : kChannels)
+    std::ignore = ftruncate(files_[2 * index + channel].second.get(), 0);
+}
+
+void LogFiles::write(size_t index, const Chunk& chunk) {
+  begin(index);
+  const auto& [path, file] = files_[2 * index + chunk.channel];
+  const int error = write_all(file.get(), chunk.bytes);
   if (error != 0 && failure_.empty())
     failure_ = fmt::format("{} is incomplete: {}", path.string(), std::strerror(error));
 }

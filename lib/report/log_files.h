@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/channel.h"
+#include "base/chunk.h"
 #include "base/worker_id.h"
 #include "process/descriptor.h"
 
@@ -12,12 +12,15 @@ class LogFiles {
   /// Throws BadInput if the files cannot be made.
   LogFiles(const fs::path& folder, const Workers& workers);
 
-  void write(size_t index, Channel channel, std::string_view bytes);
+  /// Empties a worker's files, once. Until it has something to say, an earlier run's logs stay.
+  void begin(size_t index);
+  void write(size_t index, const Chunk& chunk);
   /// The first write that failed; empty if none did.
   const std::string& failure() const { return failure_; }
 
  private:
   std::vector<std::pair<fs::path, Descriptor>> files_;
+  std::vector<bool> begun_;
   std::string failure_;
 };
 

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
 #include "report/status_line.h"
+#include "report/summary.h"
 
 namespace tpu {
 
@@ -29,11 +30,20 @@ bool Report::finish_task() {
   return false;
 }
 
-void Report::on_output(size_t index, Channel channel, std::string_view bytes) {
+void Report::on_output(size_t index, const Chunk& chunk) {
   if (!shown_) return;
-  if (logs_) logs_->write(index, channel, bytes);
-  last_words_[index].add(channel, bytes);
-  printer_->on_output(index, channel, bytes);
+  if (logs_) logs_->write(index, chunk);
+  last_words_[index].add(chunk.channel, chunk.bytes);
+  printer_->on_output(index, chunk.channel, chunk.bytes);
+}
+
+void Report::on_transferred(const std::vector<Result>& workers, std::string_view verb) {
+  for (const std::string& line : transfer_summary(workers, verb)) console_.say(line);
+}
+
+void Report::on_finished(size_t index, const Result& result) {
+  if (logs_ && (result.is<Exited>() || result.is<Halted>())) logs_->begin(index);
+  printer_->on_finished(index, result);
 }
 
 void Report::on_progress(const std::vector<Activity>& workers, Clock::duration elapsed) {

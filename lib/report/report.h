@@ -18,8 +18,9 @@ class Report : public Observer {
   void on_waiting(const std::string& text) override { console_.set_status(text); }
 
   void begin_task(const Workers& workers, bool shown) override;
-  void on_output(size_t index, Channel channel, std::string_view bytes) override;
-  void on_finished(size_t index, const Result& result) override { printer_->on_finished(index, result); }
+  void on_output(size_t index, const Chunk& chunk) override;
+  void on_transferred(const std::vector<Result>& workers, std::string_view verb) override;
+  void on_finished(size_t index, const Result& result) override;
   void on_progress(const std::vector<Activity>& workers, Clock::duration elapsed) override;
   bool congested() const override { return console_.congested(); }
   bool reader_left() const override { return shown_ && console_.failure() == EPIPE; }

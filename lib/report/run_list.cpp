@@ -1,8 +1,5 @@
 #include "report/run_list.h"
 
-#include <array>
-#include <ctime>
-
 #include "base/grouping.h"
 #include "report/json_events.h"
 #include "report/summary.h"
@@ -11,31 +8,38 @@
 namespace tpu {
 namespace {
 
-std::string local_time(std::uint64_t milliseconds) {
-  const auto seconds = static_cast<std::time_t>(milliseconds / 1000);
-  std::array<char, 64> text{};
-  std::strftime(text.data(), text.size(), "%b %d %H:%M", std::localtime(&seconds));
-  return text.data();
+std::string state_name(const RunRecord& run, int rank) {
+  using State = WorkerRecord::State;
+  const auto worker = run.workers.find(rank);
+  if (!run.readable) return "needs a later tpu-config";
+  if (worker == run.workers.end()) return "no record";
+  const State state = worker->second.state;
+  if (state == State::ended) return outcome_name(worker->second.result);
+  if (state == State::lapsed) return "not started";
+  return state == State::waiting ? "waiting" : "running";
 }
 
 }  // namespace
 
 std::string format_runs(const std::vector<RunRecord>& runs, const Workers& workers, bool json) {
   std::string events;
-  std::vector<Strings> rows = {{"ID", "NAME", "STARTED", "STATE", "WHAT"}};
+  std::vector<Strings> rows = {{"ID", "NAME", "STARTED", "TIME", "BY", "STATE", "WHAT"}};
+  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
   for (const RunRecord& run : runs) {
     Grouping<std::string> states;
     for (const WorkerId& id : workers) {
-      const auto state = run.states.find(id.rank);
-      if (state == run.states.end()) continue;
-      events += run_event(run, id, state->second);
-      const std::string name = state->second ? outcome_name(*state->second) : "running";
-      states.add(run.readable ? name : "needs a later tpu-config", id);
+      if (run.ranks.contains(id.rank)) states.add(state_name(run, id.rank), id);
+    }
+    Duration longest{};
+    for (const auto& [rank, worker] : run.workers) {
+      events += run_event(run, worker);
+      longest = std::max(longest, worker.result.elapsed);
     }
     Strings parts;
     for (const auto& [state, ids] : states.groups()) parts.push_back(state + " " + label_of(ids));
-    rows.push_back(
-        {run.id, run.name.empty() ? "-" : run.name, local_time(run.started), join(parts, ", "), run.title});
+    rows.push_back({run.id, or_dash(run.name), format_local(run.started, "%b %d %H:%M"),
+                    format_elapsed(longest), or_dash(run.launcher), join(parts, ", "),
+                    run.title + (run.arguments.empty() ? "" : " -- " + run.arguments)});
   }
   return json ? events : format_table(rows);
 }

@@ -5,93 +5,26 @@
 #include <map>
 
 #include "base/grouping.h"
-#include "compose/syntax.h"
+#include "report/remedies.h"
 
 namespace tpu {
 namespace {
 
-/// The step that a worker ended in. A string of simple commands reports the command, not a label.
-const Step* step_of(const Result& result, const SummaryContext& context) {
-  if (context.composition == nullptr) return nullptr;
-  const std::vector<Step>& steps = context.composition->steps;
-  auto step = std::ranges::find(steps, result.step, &Step::label);
-  if (step == steps.end()) {
-    step = std::ranges::find_if(steps, [&](const Step& s) { return words(s.text) == words(result.step); });
-  }
-  return step == steps.end() ? nullptr : &*step;
-}
-
-/// Bash names only the last command of a pipeline, and none where a step just ends non-zero, so the
-/// step's own text fills in.
-std::string place_of(const Result& result, const LastWords& last_words, const Step* step) {
-  std::string place = last_words.failure_place(*result.exit_code()).value_or(result.step);
-  if (step == nullptr || !place.starts_with(step->label)) return place;
-  const Strings lines = split(step->text, '\n');
-  const auto shown = [](std::string_view line) { return std::string(clip(trim(line), 200)); };
-  if (place == step->label)
-    return step->kind == Step::Kind::command ? place + ": " + shown(cut(trim(step->text), '\n').first)
-                                             : place;
-  const auto number = parse_number(cut(place.substr(step->label.size() + 1), ':').first).value_or(0);
-  if (number < 1 || number > lines.size() || !contains(replace_all(lines[number - 1], "||", ""), "|"))
-    return place;
-  return fmt::format("{}:{}: {}", step->label, number, shown(lines[number - 1]));
-}
-
 std::string describe(const Result& result, const LastWords& last_words, const SummaryContext& context) {
   std::string text = outcome_name(result);
   if (result.exit_code()) {
-    const std::string place = place_of(result, last_words, step_of(result, context));
+    const std::string place = place_of(result, last_words, context);
     if (!place.empty()) text += " at " + place;
   } else if (result.was_kept_from_starting(NotStarted::Cause::stopped)) {
     text += " before it started";
   }
+  if (result.needed_kill()) text += ", with KILL after the grace";
   if (!result.trouble.cause.empty()) text += ": " + result.trouble.cause;
   if (result.may_be_running()) {
     text +=
         result.status() == Status::lost ? "; it may still be running" : "; its end could not be confirmed";
   }
   return text;
-}
-
-/// A refusal that names some other absolute path, or a key, is not the start folder's doing.
-bool blames_start_folder(const std::string& line) {
-  if (!contains(line, "Permission denied") && !contains(line, "Read-only file system")) return false;
-  return !contains(line, "(publickey") &&
-         std::ranges::none_of(words(line, " '\"\xE2\x80\x98"), [](const std::string& word) {
-           return word.starts_with('/') && !word.starts_with(kAccelerateFolder) &&
-                  !word.starts_with("/dev/fd/");
-         });
-}
-
-/// Whether it was our rule that ended the run, and not the step's own `exit` or `set -e`.
-bool could_keep_going(const Result& result, const LastWords& last_words, const SummaryContext& context) {
-  const Step* step = step_of(result, context);
-  if (step == nullptr || context.keep_going || contains(step->text, "set -e")) return false;
-  if (step->kind != Step::Kind::command && step->kind != Step::Kind::list) return false;
-  const bool more_follows = step != &context.composition->steps.back() || contains(trim(step->text), "\n");
-  return more_follows && (is_simple_command(step->text) || last_words.failure_place(*result.exit_code()));
-}
-
-std::string remedy_for(const Result& result, const LastWords& last_words, const SummaryContext& context) {
-  if (result.may_be_running() && !context.run.empty()) {
-    return fmt::format("when it answers again, use tpu-config attach {0} or tpu-config stop {0}",
-                       context.run);
-  }
-  if (!result.exit_code() || context.composition == nullptr) return result.trouble.remedy;
-  const std::string said = join(last_words.lines(), "\n");
-  const Step* step = step_of(result, context);
-  if (step != nullptr && step->label == "--install_accelerate" && contains(said, "externally")) {
-    return "this system's pip installs only into a virtual environment; use --recipe accelerate";
-  }
-  if (context.composition->folder == kAccelerateFolder &&
-      std::ranges::any_of(last_words.lines(), blames_start_folder)) {
-    return fmt::format("it started in {}, which only root can write; to start in the home, add: --workdir .",
-                       kAccelerateFolder);
-  }
-  if (could_keep_going(result, last_words, context)) {
-    return "the run stops at the first failure; to go on past it, add: --keep_going";
-  }
-  return "";
 }
 
 std::string skipped_steps(const Result& result, const SummaryContext& context) {
@@ -111,7 +44,7 @@ std::string lack_of_output(const Result& result, const SummaryContext& context) 
     case Output::whole_but_not_logged:
       return "its log there is incomplete (a full disk?); all output was shown here";
     case Output::log_cut:
-      return "its log is incomplete (a full disk or a restart?), and some output is missing";
+      return "its log is incomplete (a full disk, a restart or its size), and some output is missing";
     case Output::end_not_fetched:
       return result.is<Exited>() ? "the end of its output could not be fetched" : "";
     case Output::whole:
@@ -150,15 +83,17 @@ Strings remarks(const PodResult& pod, const SummaryContext& context) {
       notes.add("skipped: --once found that this has already succeeded there", result.id);
     if (const std::string skipped = skipped_steps(result, context); !skipped.empty())
       notes.add(skipped, result.id);
+    if (result.signalled && !context.tpu_is_gone)
+      notes.add("it got a TERM that tpu-config did not send, so the script may not have finished its work",
+                result.id);
     if (const std::string lack = lack_of_output(result, context); !lack.empty()) notes.add(lack, result.id);
   }
   return labelled(notes);
 }
 
-Strings transfer_summary(const PodResult& pod, std::string_view verb) {
+Strings transfer_summary(const std::vector<Result>& workers, std::string_view verb) {
   Grouping<std::string> amounts;
-  for (const Result& result : pod.workers) {
-    if (result.is<NotStarted>()) continue;
+  for (const Result& result : workers) {
     amounts.add(fmt::format("{} {}, {}", verb, counted(result.transferred.files, "changed file"),
                             format_bytes(result.transferred.bytes)),
                 result.id);
@@ -206,7 +141,10 @@ Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last
   for (const auto& [remedy, workers] : remedies.groups()) {
     lines.push_back((workers.size() < troubled.size() ? label_of(workers) + " " : "") + remedy);
   }
-  if (context.offer_retry) {
+  if (context.all_or_none && std::ranges::all_of(pod.workers, &Result::is<NotStarted>)) {
+    if (pod.any(Status::failed) || pod.any(Status::unreachable))
+      lines.emplace_back("nothing was started, as this run needs every chosen worker");
+  } else if (context.offer_retry && pod.end == PodResult::End::complete && pod.any(Status::ok)) {
     for (const std::string& flags : flags_to_pick(troubled))
       lines.push_back("to run it on those again, add: " + flags);
   }

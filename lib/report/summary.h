@@ -10,8 +10,9 @@ namespace tpu {
 struct SummaryContext {
   const Composition* composition = nullptr;  ///< Known only to the client that launched the run.
   bool keep_going = false;
-  std::string run;  ///< Its id, if it can be attached to.
-  bool offer_retry = true;
+  std::string run;           ///< Its id, if it can be attached to.
+  bool offer_retry = false;  ///< On the workers that failed, if others did not.
+  bool all_or_none = false;
   bool tpu_is_gone = false;  ///< Then no remedy would work.
 };
 
@@ -22,7 +23,7 @@ std::string outcome_name(const Result& result);
 Strings remarks(const PodResult& pod, const SummaryContext& context);
 
 /// How much rsync moved, with `verb` saying which way.
-Strings transfer_summary(const PodResult& pod, std::string_view verb);
+Strings transfer_summary(const std::vector<Result>& workers, std::string_view verb);
 
 /// What went wrong where, with remedies; a headline first. Nothing if all went well.
 Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last_words,

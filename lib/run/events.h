@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/channel.h"
+#include "base/chunk.h"
 #include "base/narrator.h"
 #include "protocol/result.h"
 
@@ -16,7 +16,9 @@ struct Activity {
 /// What a run tells whoever shows it. `index` counts the chosen workers.
 class RunListener : public Narrator {
  public:
-  virtual void on_output(size_t index, Channel channel, std::string_view bytes) = 0;
+  virtual void on_output(size_t index, const Chunk& chunk) = 0;
+  /// Comes once, when no worker has files left to move. `verb` says which way they went.
+  virtual void on_transferred(const std::vector<Result>& workers, std::string_view verb) = 0;
   virtual void on_finished(size_t index, const Result& result) = 0;
   /// Comes a few times a second.
   virtual void on_progress(const std::vector<Activity>& workers, Clock::duration elapsed) = 0;

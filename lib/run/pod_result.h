@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/health.h"
 #include "protocol/result.h"
 
 namespace tpu {
@@ -12,12 +13,14 @@ struct PodResult {
     complete,     ///< Every worker came to its end.
     interrupted,  ///< By Ctrl-C or SIGTERM.
     reader_left,  ///< Nobody read our output any more, as after `| head`.
+    time_up,      ///< We were to follow only for so long.
     stale_routes  ///< The pod must be found anew. Nothing was sent.
   };
 
   std::vector<Result> workers;
   Clock::duration elapsed{};
   End end = End::complete;
+  Health health;  ///< As far as there was reason to ask.
 
   bool any(Status status) const { return std::ranges::count(workers, status, &Result::status) != 0; }
   bool all_ok() const {

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <set>
 #include <utility>
 
+#include "run/loss_watch.h"
 #include "run/worker.h"
 
 namespace tpu {
@@ -12,47 +14,37 @@ namespace {
 
 using namespace std::chrono_literals;
 using Stage = Worker::Stage;
+using Permit = Worker::Permit;
 
 constexpr Duration kTick = 25ms;
 constexpr Duration kProgressInterval = 200ms;
 
 Activity::Kind activity_of(const Worker& worker) {
   using Kind = Activity::Kind;
-  if (worker.stopping()) return Kind::stopping;
-  switch (worker.stage()) {
-    case Stage::queued:
-    case Stage::held:
-      return Kind::waiting;
-    case Stage::connecting:
-    case Stage::resting:
-    case Stage::greeting:
-      return Kind::connecting;
-    case Stage::preparing:
-    case Stage::transferring:
-      return Kind::transferring;
-    case Stage::working:
-    case Stage::draining:
-      return Kind::running;
-    case Stage::done:
-      break;
-  }
-  return Kind::done;
+  const Stage stage = worker.stage();
+  if (worker.stopping() || stage == Stage::replacing) return Kind::stopping;
+  if (stage == Stage::done) return Kind::done;
+  if (stage >= Stage::working) return Kind::running;
+  if (stage == Stage::preparing || stage == Stage::transferring) return Kind::transferring;
+  return stage >= Stage::connecting && stage <= Stage::greeting ? Kind::connecting : Kind::waiting;
 }
 
 /// Decisions about the pod are made between events, never inside a worker's own. Each change of one
 /// worker takes constant time.
-class PodRun {
+class PodRun : private Worker::Surroundings {
  public:
   PodRun(Loop& loop, Transport& transport, const Workers& ids, const Task& task, const RunRules& rules,
          RunListener& listener)
-      : loop_(loop), task_(task), rules_(rules), listener_(listener), seen_(ids.size(), Stage::queued) {
+      : loop_(loop),
+        task_(task),
+        rules_(rules),
+        listener_(listener),
+        losses_(rules.check_health),
+        seen_(ids.size()) {
+    Surroundings& surroundings = *this;
     for (size_t i = 0; i < ids.size(); ++i) {
       links_.push_back(transport.link_to(ids[i]));
-      const auto output = [this, i](Channel channel, std::string_view bytes) {
-        listener_.on_output(i, channel, bytes);
-      };
-      workers_.emplace_back(ids[i], task, *links_.back(),
-                            Worker::Surroundings{Clock::now, output, [this, i] { changed_.push_back(i); }});
+      workers_.emplace_back(i, ids[i], task, *links_.back(), surroundings);
       if (const auto known = rules.out_of_reach.find(ids[i].rank); known != rules.out_of_reach.end())
         workers_.back().give_up(known->second);
     }
@@ -65,7 +57,7 @@ class PodRun {
       loop_.run_until([this] {
         do {
           take_changes();
-          if (!stopping_) admit();
+          if (!stopping_) advance();
         } while (!changed_.empty());
         apply_backpressure();
         return finished_ == workers_.size() || leaving_;
@@ -82,19 +74,52 @@ class PodRun {
     stopping_ = true;
     if (task_.kind == Task::Kind::start) take_changes();
     result_.elapsed = Clock::now() - began_;
+    result_.health = losses_.health();
     return result_;
   }
 
  private:
+  /// A worker, as far as the counts know it.
+  struct Seen {
+    Stage stage = Stage::queued;
+    bool has_moved_files = false;
+  };
+
+  Time now() const override { return Clock::now(); }
+  void on_changed(size_t index) override { changed_.push_back(index); }
+  void on_output(size_t index, const Chunk& chunk) override { listener_.on_output(index, chunk); }
+  const Strings& runs_to_replace() const override { return runs_to_replace_; }
+
+  void on_notice(size_t index, const std::string& text) override {
+    listener_.on_notice(label_of({workers_[index].result().id}) + " " + text);
+  }
+
+  std::optional<WorkerId> twin_of(size_t index, const std::string& greeting) override {
+    const size_t first = machines_.try_emplace(greeting, index).first->second;
+    return first == index ? std::nullopt : std::optional(workers_[first].result().id);
+  }
+
   void take_changes() {
     for (; !changed_.empty(); changed_.pop_front()) {
       const size_t index = changed_.front();
-      const Stage now = workers_[index].stage();
-      const Stage before = std::exchange(seen_[index], now);
+      const Worker& worker = workers_[index];
+      const Stage before = std::exchange(seen_[index].stage, worker.stage());
       if (before == Stage::held) --held_;
-      if (now == Stage::held) ++held_;
-      if (now == Stage::done && before != Stage::done) on_done(index, workers_[index].result());
+      if (worker.stage() == Stage::held) ++held_;
+      if (worker.stage() == Stage::done && before != Stage::done) on_done(index, worker.result());
+      if (task_.files && !worker.has_files_to_move() && !std::exchange(seen_[index].has_moved_files, true) &&
+          ++moved_ == workers_.size()) {
+        report_transfers();
+      }
     }
+  }
+
+  void report_transfers() {
+    std::vector<Result> results;
+    for (const Worker& worker : workers_) {
+      if (!worker.result().is<NotStarted>()) results.push_back(worker.result());
+    }
+    listener_.on_transferred(results, task_.kind == Task::Kind::start ? "uploaded" : "fetched");
   }
 
   void on_done(size_t index, const Result& result) {
@@ -105,20 +130,42 @@ class PodRun {
     }
     if (result_.end == PodResult::End::stale_routes) return;
     listener_.on_finished(index, result);
-    if (rules_.fail_fast && !stopping_ && result.status() != Status::ok)
+    if (stopping_ || result.status() == Status::ok) return;
+    if (task_.all_or_none && permit_ < Permit::await_turn) {
+      stop_all(std::nullopt);
+    } else if (rules_.fail_fast) {
       stop_all(fmt::format("--fail_fast: {} {}, so ", label_of({result.id}), name_of(result.status())));
+    }
   }
 
-  void admit() {
-    if (rules_.fail_fast && task_.kind == Task::Kind::start && admitted_ == 0) {
-      for (; connected_ < workers_.size(); ++connected_) workers_[connected_].connect();
-      if (held_ < workers_.size()) return;
-    }
+  void advance() {
+    if (task_.all_or_none && permit_ < Permit::await_turn) return pass_gate();
     const size_t width = rules_.parallel ? static_cast<size_t>(*rules_.parallel) : workers_.size();
     for (; admitted_ < workers_.size() && admitted_ < finished_ + width; ++admitted_) {
-      workers_[admitted_].release();
-      if (workers_[admitted_].stage() == Stage::queued) workers_[admitted_].connect();
+      workers_[admitted_].allow(Permit::start);
+      workers_[admitted_].connect();
     }
+  }
+
+  /// The pod takes each step of a launch only when every worker has done the one before.
+  void pass_gate() {
+    for (; connected_ < workers_.size(); ++connected_) workers_[connected_].connect();
+    if (held_ < workers_.size()) return;
+    if (permit_ == Permit::reserve) find_runs_to_replace();
+    permit_ = static_cast<Permit>(static_cast<int>(permit_) + 1);
+    if (permit_ == Permit::replace && !runs_to_replace_.empty())
+      listener_.on_notice("--replace: stopping " + join(runs_to_replace_, ", "));
+    for (Worker& worker : workers_) worker.allow(permit_);
+  }
+
+  void find_runs_to_replace() {
+    // A launch that --once skips everywhere does not happen.
+    if (std::ranges::all_of(workers_, [](const Worker& worker) { return worker.reservation().skips; }))
+      return;
+    std::set<std::string> ids;
+    for (const Worker& worker : workers_)
+      ids.insert(worker.reservation().namesakes.begin(), worker.reservation().namesakes.end());
+    runs_to_replace_.assign(ids.begin(), ids.end());
   }
 
   /// With no `reason`, nothing is said.
@@ -153,11 +200,18 @@ class PodRun {
   void schedule_tick() {
     tick_ = loop_.after(kTick, [this] {
       schedule_tick();
-      for (Worker& worker : workers_) worker.tick();
+      for (Worker& worker : workers_) {
+        worker.tick();
+        losses_.look_at(worker);
+      }
       if (!stopping_ && listener_.reader_left()) {
         result_.end = PodResult::End::reader_left;
         leaving_ = task_.kind != Task::Kind::start;
         if (!leaving_) stop_all(std::nullopt);
+      }
+      if (rules_.leave_at && Clock::now() >= *rules_.leave_at && result_.end == PodResult::End::complete) {
+        result_.end = PodResult::End::time_up;
+        leaving_ = true;
       }
       show_progress();
     });
@@ -175,20 +229,25 @@ class PodRun {
   const Task& task_;
   const RunRules& rules_;
   RunListener& listener_;
+  LossWatch losses_;
   std::vector<std::unique_ptr<Link>> links_;
   std::deque<Worker> workers_;
   std::deque<size_t> changed_;
-  std::vector<Stage> seen_;  ///< Each worker's stage, as far as the counts below know it.
+  std::vector<Seen> seen_;
+  std::map<std::string, size_t> machines_;  ///< The first worker to give each greeting.
+  Strings runs_to_replace_;
+  Permit permit_ = Permit::reserve;
   PodResult result_;
   Loop::Pending tick_;
   const Time began_ = Clock::now();
   Time last_progress_ = began_;
-  size_t admitted_ = 0;
-  size_t finished_ = 0;
   size_t connected_ = 0;
   size_t held_ = 0;
-  bool leaving_ = false;  ///< Without waiting for the workers.
+  size_t moved_ = 0;
+  size_t admitted_ = 0;
+  size_t finished_ = 0;
   bool stopping_ = false;
+  bool leaving_ = false;  ///< Without waiting for the workers.
   bool paused_ = false;
 };
 

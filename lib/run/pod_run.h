@@ -10,10 +10,15 @@
 
 namespace tpu {
 
+/// See Provider::check_health.
+using HealthCheck = std::function<Loop::Pending(const std::function<void(const Health&)>&)>;
+
 /// What ties the workers of a task together.
 struct RunRules {
   bool fail_fast = false;
   std::optional<int> parallel;
+  std::optional<Time> leave_at;
+  HealthCheck check_health;
   std::map<int, Trouble> out_of_reach;  ///< By rank: those that are not worth waiting for again.
 };
 

@@ -16,11 +16,11 @@ struct Task {
   };
   Kind kind = Kind::errand;
   std::string token;    ///< What the frames in its output carry.
-  std::string request;  ///< See protocol/requests.h. With none, the files are all.
+  std::string request;  ///< See protocol/requests.h. An errand with files is their preparation.
   std::optional<TransferPlan> files;
 
-  std::optional<int> tail;    ///< For follow: start this many lines from the end.
-  bool stop_at_once = false;  ///< For follow.
+  std::optional<int> tail;   ///< For follow: start this many lines from the end.
+  bool all_or_none = false;  ///< For start: nothing starts unless every worker is ready.
   Duration connect_timeout{};
   Duration timeout{};  ///< Zero is none.
   Duration grace{};

@@ -34,7 +34,9 @@ class Link {
   /// Called once a second in a session; drops it if our own end of the connection has frozen.
   virtual void check_health() = 0;
   virtual void set_paused(bool paused) = 0;
-  /// Closes the session and carries these out, one after another.
+  /// Closes the session, and lets no later one use its connection. Those of other clients go on.
+  virtual void retire_connection() = 0;
+  /// Carries these out, one after another, beside the session if one is open.
   virtual void transfer(std::vector<Transfer> transfers) = 0;
   /// Ends whatever is under way. No event follows.
   virtual void close() = 0;

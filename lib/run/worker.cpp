@@ -1,5 +1,7 @@
 #include "run/worker.h"
 
+#include <utility>
+
 #include "protocol/greeting.h"
 #include "protocol/requests.h"
 
@@ -8,10 +10,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kBeat = 1s;          // A driver drops a client that has been silent for 5 s.
-constexpr Duration kShortestTry = 3s;   // Even the last try, or one under a short timeout, can succeed.
-constexpr Duration kLongestRest = 4s;   // Newer sshds penalise a client that is refused too often.
-constexpr Duration kTimeToBegin = 30s;  // From sending a program to its first frame.
+constexpr Duration kBeat = 1s;         // A worker drops a client that has been silent for 5 s.
+constexpr Duration kShortestTry = 3s;  // Even the last try, or one under a short timeout, can succeed.
+constexpr Duration kLongestRest = 4s;
+// sshd 9.8 counts 5 s against us for each refused login, and shuts us out when 15 s have gathered.
+constexpr Duration kRestAfterRefusals = 5500ms;
+constexpr Duration kTimeToBegin = 30s;  // From sending a request to its first frame.
+constexpr Duration kTimeToLeave = 2s;   // A reservation that is not given back ends with its session.
 constexpr Duration kTimeToKill = 20s;   // Beyond the grace, for KILL and for word of it.
 // `exec > >(tee log)` delivers its last line after the script has ended, while `nohup x &` never closes.
 constexpr Duration kDrainQuiet = 250ms;
@@ -24,25 +29,30 @@ std::string last_line(const std::string& text) {
   return lines.empty() ? "" : std::string(clip(lines.back(), 300));
 }
 
-}  // namespace
-
-Worker::Worker(const WorkerId& id, const Task& task, Link& link, Surroundings surroundings)
-    : task_(task),
-      link_(link),
-      surroundings_(std::move(surroundings)),
-      result_{id},
-      transcript_(task.token),
-      needs_transfer_(task.files.has_value()) {
-  if (task.stop_at_once) stop_ = Halted::Cause::stopped;
+Duration next_rest(Duration last, const Trouble& trouble) {
+  if (trouble.kind != Trouble::Kind::refusal) return std::clamp<Duration>(last * 2, 200ms, kLongestRest);
+  return last < 2s ? std::clamp<Duration>(last * 2, 1s, 2s) : kRestAfterRefusals;
 }
 
-void Worker::enter(Stage stage, Duration time_allowed) {
+}  // namespace
+
+Worker::Worker(size_t index, const WorkerId& id, const Task& task, Link& link, Surroundings& surroundings)
+    : index_(index),
+      task_(task),
+      link_(link),
+      surroundings_(surroundings),
+      result_{id},
+      transcript_(task.token),
+      needs_transfer_(task.files.has_value()) {}
+
+void Worker::enter(Stage stage, std::optional<Duration> time_allowed) {
   stage_ = stage;
-  stage_deadline_ = surroundings_.now() + time_allowed;
-  surroundings_.changed();
+  stage_deadline_ = time_allowed ? std::optional(surroundings_.now() + *time_allowed) : std::nullopt;
+  surroundings_.on_changed(index_);
 }
 
 void Worker::connect() {
+  if (stage_ != Stage::queued) return;
   trying_since_ = surroundings_.now();
   try_to_connect();
 }
@@ -52,6 +62,11 @@ Duration Worker::time_for_a_try() const {
   const bool hurried = task_.timeout > Duration::zero() && !may_be_running();
   const Duration patience = hurried ? std::min(task_.connect_timeout, task_.timeout) : task_.connect_timeout;
   return patience - std::chrono::duration_cast<Duration>(surroundings_.now() - trying_since_);
+}
+
+Duration Worker::time_in_trouble() const {
+  if (!troubled_since_ || stage_ == Stage::done) return Duration::zero();
+  return std::chrono::duration_cast<Duration>(surroundings_.now() - *troubled_since_);
 }
 
 void Worker::try_to_connect() {
@@ -73,86 +88,139 @@ void Worker::read_greeting(Channel channel, std::string_view bytes) {
   if (!greeting) return;
   boot_ = *greeting;
   result_.trouble = {};
-  if (needs_transfer_) {
-    enter(Stage::preparing, kTimeToBegin);
-    send(task_.files->preparation);
-  } else if (released_) {
-    send_task();
+  troubled_since_.reset();
+  const bool is_new = task_.kind == Task::Kind::start && !started_on_;
+  if (const auto twin = is_new ? surroundings_.twin_of(index_, boot_) : std::nullopt) {
+    return finish({.ending = NotStarted{NotStarted::Cause::refused},
+                   .trouble = {"it is the same machine as " + label_of({*twin}), "list each machine once"}});
+  }
+  enter(is_new ? Stage::reserving : Stage::working, kTimeToBegin);
+  send_request();
+}
+
+void Worker::send_request() {
+  reads_log_ = may_be_running();
+  if (is_errand()) transcript_ = Transcript(task_.token);
+  collected_ = {};
+  transcript_.start_session();
+  last_beat_ = surroundings_.now();
+  link_.send(
+      seal({.token = task_.token,
+            .worker = result_.id,
+            .is_new = !started_on_,
+            // If our "go" was lost, the record will show it; but a restart may have cost it its last lines.
+            .may_start = !started_on_ || (!began_ && boot_ == *started_on_),
+            .fresh_login = has_fresh_login_,
+            .claim = has_claimed_ ? std::optional(surroundings_.runs_to_replace()) : std::nullopt,
+            .from_out = transcript_.offset(kOut).value_or(0),
+            .from_err = transcript_.offset(kErr).value_or(0),
+            .tail = began_ ? std::nullopt : task_.tail,
+            .stop = stop_ ? std::string(name_of(*stop_)) : "",
+            .grace = task_.grace},
+           task_.request));
+}
+
+void Worker::allow(Permit permit) {
+  permit_ = permit;
+  if (stage_ == Stage::held) proceed();
+}
+
+/// Gives a reserved worker its next order.
+void Worker::proceed() {
+  const Strings& replaced = surroundings_.runs_to_replace();
+  if (permit_ >= Permit::upload && task_.all_or_none && !std::exchange(has_claimed_, true))
+    link_.send(orders::claim(replaced));
+  if (permit_ >= Permit::upload && needs_transfer_) {
+    enter(Stage::preparing);
+    link_.send(orders::prepare(task_.files->preparation));
+  } else if (permit_ >= Permit::replace && !replaced.empty() && !has_replaced_) {
+    enter(Stage::replacing);
+    link_.send(orders::replace(replaced));
+  } else if (permit_ == Permit::start) {
+    started_on_ = boot_;
+    enter(Stage::working, kTimeToBegin);
+    link_.send(orders::kGo);
   } else {
     enter(Stage::held);
   }
 }
 
-void Worker::release() {
-  released_ = true;
-  if (stage_ == Stage::held) send_task();
-}
-
-void Worker::send_task() {
-  reads_log_ = may_be_running();
-  if (stop_ && !stop_deadline_) stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
-  enter(Stage::working, kTimeToBegin);
-  send(task_.request);
-}
-
-void Worker::send(const std::string& request) {
-  if (collects_output()) transcript_ = Transcript(task_.token);
-  collected_ = {};
-  transcript_.start_session();
-  // If our "go" was lost, the record will show it; but a restart may have cost the record its last lines.
-  const bool may_start = !started_on_ || (!began_ && boot_ == *started_on_);
-  last_beat_ = surroundings_.now();
-  link_.send(seal({.token = task_.token,
-                   .worker = result_.id,
-                   .is_new = !started_on_,
-                   .may_start = may_start,
-                   .from_out = transcript_.offset(kOut).value_or(0),
-                   .from_err = transcript_.offset(kErr).value_or(0),
-                   .tail = began_ ? std::nullopt : task_.tail,
-                   .stop = stop_ ? std::string(name_of(*stop_)) : "",
-                   .grace = task_.grace},
-                  request));
-}
-
 void Worker::on_output(Channel channel, std::string_view bytes) {
   if (stage_ == Stage::greeting) return read_greeting(channel, bytes);
-  if (stage_ == Stage::held) return;
   last_output_ = surroundings_.now();
   read_since_beat_ = true;
-  if (collects_output()) {
-    transcript_.feed(channel, bytes, [&](Channel to, std::string_view text) { collected_[to] += text; });
-  } else {
-    transcript_.feed(channel, bytes, surroundings_.output);
-    if (!began_ && transcript_.session_has_begun()) began_ = last_output_;
-    if (!started_on_ && transcript_.ready()) {
-      started_on_ = boot_;
-      link_.send("go\n");
-    }
+  transcript_.feed(channel, bytes, *this);
+  if (stage_ <= Stage::greeting || stage_ == Stage::done) return;  // A reply has ended the session.
+  if (stage_ == Stage::working && !is_errand() && transcript_.session_has_begun()) {
+    if (!began_) began_ = last_output_;
     if (paused_) set_paused(true);
   }
   if (transcript_.complete() && stage_ != Stage::draining) on_ended();
 }
 
+void Worker::on_chunk(const Chunk& chunk) {
+  if (is_errand()) {
+    collected_[chunk.channel] += chunk.bytes;
+  } else {
+    surroundings_.on_output(index_, chunk);
+  }
+}
+
+void Worker::on_reply(const Reply& reply) {
+  if (const std::string notice = notice_of(reply); !notice.empty()) surroundings_.on_notice(index_, notice);
+  if (reply.kind == "relogin" && stage_ != Stage::leaving && !std::exchange(has_fresh_login_, true)) {
+    link_.retire_connection();
+    enter(Stage::resting, Duration::zero());
+  } else if (reply.kind == "contested") {
+    if (stage_ == Stage::reserving) stage_deadline_ = surroundings_.now() + kTimeToBegin;
+  } else if (reply.kind == "ready" && stage_ == Stage::reserving) {
+    reservation_ = parse_reservation(reply.data);
+    proceed();
+  } else if (reply.kind == "prepared" && stage_ == Stage::preparing) {
+    if (reply.words != "0") return fail_before_start(last_line(reply.data));
+    start_transfers(reply.data);
+  } else if (reply.kind == "replaced" && stage_ == Stage::replacing) {
+    const StopReport report = parse_stop_report(reply.data);
+    for (const std::string& remark : report.remarks)
+      surroundings_.on_notice(index_, "the run before " + remark);
+    if (report.has_survivors)
+      return leave(NotStarted::Cause::refused, "some processes of the run before would not end");
+    has_replaced_ = true;
+    proceed();
+  }
+}
+
+void Worker::start_transfers(const std::string& findings) {
+  enter(Stage::transferring);
+  link_.transfer(task_.files->transfers_for(result_.id, findings));
+}
+
 void Worker::on_ended() {
   Result ending = *transcript_.ending();
-  if (!collects_output())
-    return ending.is<Detached>() ? finish(ending) : enter(Stage::draining, kLongestDrain);
-  if (ending.status() != Status::ok) {
-    return fail_before_start(ending.trouble.cause.empty() ? last_line(collected_[kErr])
-                                                          : ending.trouble.cause);
-  }
-  if (stage_ == Stage::preparing) {
-    transcript_ = Transcript(task_.token);
-    enter(Stage::transferring);
-    return link_.transfer(task_.files->transfers_for(result_.id, collected_[kOut]));
+  if (stage_ == Stage::leaving) return finish(result_);
+  if (ending.is<Detached>() || ending.is<NotStarted>()) return finish(ending);
+  if (!is_errand()) return enter(Stage::draining, kLongestDrain);
+  if (ending.status() != Status::ok) return fail_before_start(last_line(collected_[kErr]));
+  if (needs_transfer_) {
+    link_.close();
+    return start_transfers(collected_[kOut]);
   }
   ending.answer = std::move(collected_[kOut]);
   finish(ending);
 }
 
 void Worker::fail_before_start(const std::string& cause) {
-  const std::string blame = task_.kind == Task::Kind::start ? "the upload failed, so no step ran: " : "";
-  finish({.ending = NotStarted{NotStarted::Cause::refused}, .trouble = {blame + cause}});
+  leave(NotStarted::Cause::refused, (is_errand() ? "" : "the upload failed, so no step ran: ") + cause);
+}
+
+void Worker::leave(NotStarted::Cause cause, const std::string& why) {
+  result_.ending = NotStarted{cause};
+  result_.trouble = {why};
+  if (!is_reserving()) return finish(result_);
+  // A launch that starts nowhere leaves no record.
+  const bool is_off = task_.all_or_none && permit_ < Permit::await_turn;
+  link_.send(is_off ? std::string(orders::kWithdraw) : orders::leave(cause, why));
+  enter(Stage::leaving, kTimeToLeave);
 }
 
 void Worker::on_transfer_progress(const TransferTotals& totals) {
@@ -160,10 +228,11 @@ void Worker::on_transfer_progress(const TransferTotals& totals) {
 }
 
 void Worker::on_transferred(const std::string& failure) {
+  if (stage_ != Stage::transferring) return;
   if (!failure.empty()) return fail_before_start(failure);
   needs_transfer_ = false;
-  if (task_.request.empty()) return finish({.ending = Exited()});
-  connect();
+  if (is_errand()) return finish({.ending = Exited()});
+  proceed();
 }
 
 void Worker::drop(const Trouble& trouble) {
@@ -173,27 +242,30 @@ void Worker::drop(const Trouble& trouble) {
 
 void Worker::on_dropped(const Trouble& trouble) {
   if (stage_ == Stage::draining) return finish(*transcript_.ending());
+  if (stage_ == Stage::leaving) return finish(result_);
   result_.trouble = trouble;
+  if (!troubled_since_) troubled_since_ = surroundings_.now();
   if (stage_ == Stage::greeting && !last_line(collected_[kErr]).empty()) {
     result_.trouble.cause += ": " + last_line(collected_[kErr]);
   }
-  const bool was_running = stage_ == Stage::working && !collects_output() && transcript_.session_has_begun();
+  const bool was_running = stage_ == Stage::working && !is_errand() && transcript_.session_has_begun();
   const bool was_moving = stage_ == Stage::transferring && ++cut_transfers_ <= kMostCutTransfers;
-  if (was_running || was_moving || stage_ == Stage::held) {
+  const bool is_final = trouble.kind == Trouble::Kind::lasting || trouble.kind == Trouble::Kind::stale_route;
+  if (was_running || was_moving || stage_ == Stage::held || stage_ == Stage::replacing) {
     trying_since_ = surroundings_.now();
     rest_ = Duration::zero();
-  } else if (trouble.kind == Trouble::Kind::lasting || trouble.kind == Trouble::Kind::stale_route ||
-             time_for_a_try() <= Duration::zero()) {
+  } else if (is_final || time_for_a_try() <= Duration::zero()) {
     return give_up(result_.trouble);
   } else {
-    rest_ = std::clamp<Duration>(rest_ * 2, 200ms, kLongestRest);
+    rest_ = next_rest(rest_, trouble);
   }
   enter(Stage::resting, std::min(rest_, time_for_a_try()));
 }
 
 void Worker::give_up(const Trouble& trouble) {
   if (stage_ == Stage::done) return;
-  if (transcript_.ending() && !collects_output()) {
+  if (stage_ == Stage::leaving) return finish(result_);
+  if (transcript_.ending() && !is_errand()) {
     Result ending = *transcript_.ending();
     if (!transcript_.complete() && ending.output == Output::whole) ending.output = Output::end_not_fetched;
     return finish(ending);
@@ -209,7 +281,7 @@ void Worker::finish(Result result) {
   link_.close();
   result.id = result_.id;
   result.transferred = result_.transferred;
-  if (began_ && result.elapsed == Duration::zero()) {
+  if (began_ && result.elapsed == Duration::zero() && !result.is<NotStarted>()) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }
   // Only a restart surely ends a script whose record or supervisor is gone.
@@ -220,20 +292,21 @@ void Worker::finish(Result result) {
 }
 
 void Worker::stop(Halted::Cause why) {
-  if (stop_ || stage_ == Stage::done || stage_ == Stage::draining) return;
-  if (!may_be_running()) return finish({.ending = NotStarted{NotStarted::Cause::stopped}});
+  if (stop_ || stage_ == Stage::done || stage_ == Stage::draining || stage_ == Stage::leaving) return;
+  if (!may_be_running()) return leave(NotStarted::Cause::stopped);
   stop_ = why;
   stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
-  surroundings_.changed();
   if (stage_ != Stage::working) return;  // The next request carries it.
-  if (surroundings_.now() - last_beat_ < 3 * kBeat)
-    return link_.send("stop " + std::string(name_of(why)) + "\n");
-  drop({"the connection was idle"});  // Its driver may have stopped listening.
+  // A follower's worker may not have started, and only a new request can cancel that.
+  const bool is_heard = task_.kind == Task::Kind::start && surroundings_.now() - last_beat_ < 3 * kBeat;
+  if (is_heard) return link_.send(orders::stop(why));
+  drop({"the connection was idle"});
 }
 
 void Worker::abandon() {
   if (stage_ == Stage::done) return;
   if (stage_ == Stage::draining) return finish(*transcript_.ending());
+  if (stage_ == Stage::leaving) return finish(result_);
   if (!may_be_running()) return finish({.ending = NotStarted{NotStarted::Cause::stopped}});
   finish({.ending = Halted{Halted::Cause::stopped, Halted::Fate::unconfirmed},
           .trouble = {stage_ == Stage::working ? "it was left to finish stopping"
@@ -250,7 +323,7 @@ void Worker::set_paused(bool paused) {
 }
 
 void Worker::beat() {
-  // While our reader is stuck we fall silent, so that the driver lets the script go on without us.
+  // While our reader is stuck we fall silent, so that the worker lets the script go on without us.
   const bool stuck = paused_ && stage_ == Stage::working && !read_since_beat_;
   if (stuck || surroundings_.now() - last_beat_ < kBeat) return;
   last_beat_ = surroundings_.now();
@@ -265,7 +338,7 @@ void Worker::tick() {
   if (paused_ && (stage_ == Stage::working || stage_ == Stage::draining)) {
     // What we are not reading cannot be late.
     last_output_ = now;
-    stage_deadline_ = std::max(stage_deadline_, now + kLongestDrain);
+    stage_deadline_ = std::max(*stage_deadline_, now + kLongestDrain);
     if (stop_deadline_) stop_deadline_ = std::max(*stop_deadline_, now + kTimeToKill);
   }
   if (began_ && task_.timeout > Duration::zero() && now - *began_ >= task_.timeout)
@@ -273,7 +346,7 @@ void Worker::tick() {
   if (stop_deadline_ && now >= *stop_deadline_ && stage_ != Stage::draining) {
     return give_up(result_.trouble.cause.empty() ? Trouble{"it did not answer"} : result_.trouble);
   }
-  const bool overdue = now >= stage_deadline_;
+  const bool overdue = stage_deadline_ && now >= *stage_deadline_;
   switch (stage_) {
     case Stage::resting:
       if (overdue) try_to_connect();
@@ -285,16 +358,16 @@ void Worker::tick() {
         finish(ending);
       }
       break;
+    case Stage::leaving:
+      if (overdue) finish(result_);
+      break;
     case Stage::greeting:
       if (!overdue) return beat();
       return drop({"its shell did not answer", "check that its start-up files neither hang nor read stdin"});
-    case Stage::preparing:
-    case Stage::working:
-      return overdue && !transcript_.session_has_begun() ? drop({"it did not answer"}) : beat();
-    case Stage::held:
-      return beat();
-    default:
+    case Stage::connecting:
       break;
+    default:
+      return overdue && !transcript_.session_has_begun() ? drop({"it did not answer"}) : beat();
   }
 }
 

@@ -8,32 +8,45 @@ namespace tpu {
 
 /// One worker's way through a task: when to try again, when a script may start, and what the
 /// outcome is. It starts no process and reads no clock of its own.
-class Worker : private Link::Listener {
+class Worker : private Link::Listener, private Transcript::Listener {
  public:
   enum class Stage {
     queued,
     connecting,
     resting,   ///< Between two tries.
     greeting,  ///< In a session, before its hello.
+    reserving,
+    held,  ///< It has a record, and has done all that it is permitted to.
     preparing,
     transferring,
-    held,  ///< Connected and ready, but not released.
+    replacing,
+    leaving,  ///< Giving its reservation back.
     working,
     draining,  ///< The script has ended; its last output may still be on the way.
     done,
   };
 
-  struct Surroundings {
-    std::function<Time()> now;
-    Transcript::Reader output;
-    std::function<void()> changed;  ///< The stage has.
+  /// How far a launch may go. Each includes those before it.
+  enum class Permit { reserve, upload, replace, await_turn, start };
+
+  /// The pod around a worker.
+  class Surroundings {
+   public:
+    virtual ~Surroundings() = default;
+    virtual Time now() const = 0;
+    virtual void on_changed(size_t index) = 0;
+    virtual void on_output(size_t index, const Chunk& chunk) = 0;
+    virtual void on_notice(size_t index, const std::string& text) = 0;
+    /// Another worker of the task that gave the same greeting, if there is one.
+    virtual std::optional<WorkerId> twin_of(size_t index, const std::string& greeting) = 0;
+    /// The runs that the launch is to stop, on all of its workers.
+    virtual const Strings& runs_to_replace() const = 0;
   };
 
-  Worker(const WorkerId& id, const Task& task, Link& link, Surroundings surroundings);
+  Worker(size_t index, const WorkerId& id, const Task& task, Link& link, Surroundings& surroundings);
 
   void connect();
-  /// Lets the task begin as soon as the worker is ready.
-  void release();
+  void allow(Permit permit);
   void stop(Halted::Cause why);
   /// Leaves the worker to itself.
   void abandon();
@@ -46,6 +59,11 @@ class Worker : private Link::Listener {
   Stage stage() const { return stage_; }
   bool told_to_start() const { return started_on_.has_value(); }
   bool stopping() const { return stop_.has_value() && stage_ != Stage::done; }
+  bool has_files_to_move() const { return needs_transfer_ && stage_ != Stage::done; }
+  /// How long it has been without a connection that it had or could not get.
+  Duration time_in_trouble() const;
+  /// What its reservation found.
+  const Reservation& reservation() const { return reservation_; }
   /// Final once the stage is done. Before that it has the latest trouble and the transfers' progress.
   const Result& result() const { return result_; }
 
@@ -55,33 +73,45 @@ class Worker : private Link::Listener {
   void on_dropped(const Trouble& trouble) override;
   void on_transfer_progress(const TransferTotals& totals) override;
   void on_transferred(const std::string& failure) override;
+  void on_chunk(const Chunk& chunk) override;
+  void on_reply(const Reply& reply) override;
 
-  void enter(Stage stage, Duration time_allowed = Duration::zero());
+  void enter(Stage stage, std::optional<Duration> time_allowed = std::nullopt);
   void try_to_connect();
   Duration time_for_a_try() const;
   void read_greeting(Channel channel, std::string_view bytes);
-  void send(const std::string& request);
-  void send_task();
+  void send_request();
+  void proceed();
+  void start_transfers(const std::string& findings);
   void on_ended();
   void fail_before_start(const std::string& cause);
+  void leave(NotStarted::Cause cause, const std::string& why = "");
   void beat();
   void drop(const Trouble& trouble);
   void finish(Result result);
+  bool is_errand() const { return task_.kind == Task::Kind::errand; }
   bool may_be_running() const { return started_on_.has_value() || task_.kind == Task::Kind::follow; }
-  bool collects_output() const { return stage_ == Stage::preparing || task_.kind == Task::Kind::errand; }
+  bool is_reserving() const {
+    return stage_ >= Stage::reserving && stage_ <= Stage::replacing && !is_errand();
+  }
 
+  size_t index_;
   const Task& task_;
   Link& link_;
-  Surroundings surroundings_;
+  Surroundings& surroundings_;
   Stage stage_ = Stage::queued;
+  Permit permit_ = Permit::reserve;
   Result result_;
   Transcript transcript_;
   std::array<std::string, 2> collected_;  ///< Before the hello, and from errands.
+  Reservation reservation_;
 
   std::string boot_;                       ///< From the latest greeting.
   std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.
   bool needs_transfer_;
-  bool released_ = false;
+  bool has_claimed_ = false;
+  bool has_replaced_ = false;
+  bool has_fresh_login_ = false;
   bool paused_ = false;
   bool read_since_beat_ = false;
   bool reads_log_ = false;  ///< Only the session that starts a script gets its output without the log.
@@ -90,7 +120,8 @@ class Worker : private Link::Listener {
 
   Time trying_since_;
   Duration rest_{};
-  Time stage_deadline_;
+  std::optional<Time> troubled_since_;
+  std::optional<Time> stage_deadline_;
   Time last_beat_;
   Time last_output_;
   std::optional<Time> began_;

@@ -27,6 +27,12 @@ fs::path shared_socket(const Route& route, int master) {
   return runtime_folder() / fmt::format("{}-{}", route.socket, master);
 }
 
+bool asks_for_forward(const std::string& option) {
+  return option.starts_with("-L") || option.starts_with("-R") || option.starts_with("-D") ||
+         contains(option, "LocalForward") || contains(option, "RemoteForward") ||
+         contains(option, "DynamicForward");
+}
+
 }  // namespace
 
 struct Masters::Opening {
@@ -34,6 +40,7 @@ struct Masters::Opening {
   Loop::Pending deadline;
   std::optional<Child> ssh;
   std::optional<LockedKeySearch> key_search;
+  Loop::Pending second_try;
 };
 
 Masters::Masters(Loop& loop, const Pod& pod, Duration persist)
@@ -64,6 +71,10 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
   set("BatchMode=yes");
   set("LogLevel=INFO");  // A quieter one would hide why it failed.
   set("RemoteCommand=none");
+  // Ports that the user's ssh config forwards are for their own logins, and a kept connection would hold
+  // them.
+  if (std::ranges::none_of(route.options, asks_for_forward)) set("ClearAllForwardings=yes");
+  if (hearing_proxy_.contains(route.id.rank)) argv.emplace_back("-v");
   if (pod_.access.managed) {
     // gcloud says "no" for a key that it has not seen. Only an address fresh from it may bring a new one.
     const bool known = pod_.remembered || confirmed_.contains(route.id.rank) ||
@@ -102,9 +113,18 @@ Loop::Pending Masters::open(const Route& route, int master, Duration limit, Done
   if (persist_ == Duration::zero()) private_sockets_.insert(path);
 
   auto opening = std::make_shared<Opening>();
-  const auto conclude = [this, self = opening.get(), &route, path, log, done = std::move(done)](bool late) {
+  const auto conclude = [this, self = opening.get(), &route, master, limit, path, log,
+                         done = std::move(done)](bool late) {
     if (is_listening(path)) return done(std::nullopt);
-    const Trouble trouble = diagnose(read_or_empty(log) + (late ? "timed out" : ""), route, pod_.access);
+    const std::string messages = read_or_empty(log);
+    // Only with -v does an ssh that may persist let its proxy be heard.
+    if (!late && blames_proxy(messages) && hearing_proxy_.insert(route.id.rank).second) {
+      self->turn.reset();
+      self->deadline.reset();
+      self->second_try = open(route, master, limit, done);
+      return;
+    }
+    const Trouble trouble = diagnose(messages + (late ? "\ntimed out" : ""), route, pod_.access);
     if (late || trouble.kind != Trouble::Kind::refusal) return done(trouble);
     explain_refusal(*self, route, trouble, done);
   };

@@ -43,6 +43,7 @@ class Masters {
   Duration persist_;
   Pacer handshakes_;
   std::map<int, int> confirmed_;  ///< The master's number, by rank.
+  std::set<int> hearing_proxy_;   ///< Ranks.
   std::set<fs::path> private_sockets_;
   std::map<std::string, std::optional<Trouble>> locked_keys_;
 };

@@ -8,6 +8,8 @@
 
 #include <cstring>
 
+extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
+
 namespace tpu {
 namespace {
 
@@ -15,6 +17,7 @@ constexpr std::uint32_t kHello = 0x00000001;
 constexpr std::uint32_t kNewSession = 0x10000002;
 constexpr std::uint32_t kAliveCheck = 0x10000004;
 constexpr std::uint32_t kTerminate = 0x10000005;
+constexpr std::uint32_t kStopListening = 0x10000009;
 constexpr std::uint32_t kPermissionDenied = 0x80000002;
 constexpr std::uint32_t kFailure = 0x80000003;
 constexpr std::uint32_t kExitMessage = 0x80000004;
@@ -74,6 +77,20 @@ std::string read_to_end(int control, int patience_ms) {
   return received;
 }
 
+/// The master passes on only what the user's SendEnv names, as a login of its own would.
+const std::string& own_environment() {
+  static const std::string all = [] {
+    constexpr size_t kMostBytes = size_t{64} * 1024;  // It must fit the socket's buffer.
+    std::string text;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const size_t size = std::strlen(*entry);
+      if (size <= 1024 && text.size() + size < kMostBytes) text += sized(*entry);
+    }
+    return text;
+  }();
+  return all;
+}
+
 bool pass_descriptor(int control, int fd) {
   char filler = 0;
   iovec data{&filler, 1};
@@ -104,13 +121,24 @@ Descriptor request_session(const fs::path& socket, std::string_view command,
   // The master forwards the agent only if it was itself started with -A.
   const std::string tty_x11_agent_subsystem = no + no + number(1) + no;
   const std::string request = number(kNewSession) + number(kRequestId) + sized("") + tty_x11_agent_subsystem +
-                              number(kNoEscapeCharacter) + sized("") + sized(command);
+                              number(kNoEscapeCharacter) + sized("") + sized(command) + own_environment();
   // The master reads message by message, so there is no need to wait for its hello.
   if (!control || write_all(control.get(), hello() + sized(request)) != 0) return {};
   for (const int fd : stdio) {
     if (!pass_descriptor(control.get(), fd)) return {};
   }
   return control;
+}
+
+bool await_session(int control) {
+  std::string received;
+  pollfd readable{control, POLLIN, 0};
+  // Byte by byte, so that the message with the exit status stays unread.
+  for (char byte = 0; poll(&readable, 1, -1) > 0 && read(control, &byte, 1) == 1;) {
+    const auto reply = take_reply(received += byte);
+    if (reply && reply != MuxReply::other) return reply == MuxReply::session_opened;
+  }
+  return false;
 }
 
 std::optional<int> await_exit_status(int control) {
@@ -130,6 +158,14 @@ bool end_master(const fs::path& socket) {
   // Hanging up first would make it drop the request. It closes when it exits.
   read_to_end(control.get(), 1000);
   return true;
+}
+
+void retire_master(const fs::path& socket) {
+  const Descriptor control = connect_to(socket);
+  if (!control) return;
+  write_all(control.get(), hello() + sized(number(kStopListening) + number(kRequestId)));
+  // It removes the socket first of all. Hanging up before that would make it drop the request.
+  for (int tries = 0; tries < 200 && is_present(socket); ++tries) poll(nullptr, 0, 5);
 }
 
 std::string alive_check() {

@@ -68,8 +68,9 @@ int run_rsync_tunnel(Strings arguments) {
   auto errors = socket_pair();  // Not our own stderr: the master would make that non-blocking.
   const Descriptor control = request_session(environment_value(kTunnelSocket), kBootstrap,
                                              {input.second.get(), output.second.get(), errors.second.get()});
+  const bool opened = control && await_session(control.get());
   for (auto* ends : {&input, &output, &errors}) ends->second = Descriptor();
-  if (!control || !await_greeting(input.first.get(), output.first.get())) return kConnectionFailed;
+  if (!opened || !await_greeting(input.first.get(), output.first.get())) return kConnectionFailed;
   write_all(input.first.get(), with_length("cd && exec " + quote_all(arguments)));
 
   std::thread([fd = input.first.get()] {

@@ -14,6 +14,8 @@ std::unique_ptr<Session> Session::open(Loop& loop, const fs::path& socket, std::
 
   std::unique_ptr<Session> session(new Session(listener));
   Session* self = session.get();
+  self->far_ends_ = {std::move(input.second), std::move(outputs[kOut].second),
+                     std::move(outputs[kErr].second)};
   self->control_.emplace(loop, std::move(control),
                          [self](std::string_view bytes) { self->on_control(bytes); });
   self->input_.emplace(loop, std::move(input.first));
@@ -37,6 +39,7 @@ void Session::on_control(std::string_view bytes) {
     if (reply == MuxReply::refused) return listener_.on_session_end(End::refused);
     answered_ = answered_ || reply == MuxReply::session_opened;
   }
+  if (answered_) far_ends_ = {};
   end_if_over();
 }
 

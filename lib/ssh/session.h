@@ -41,6 +41,7 @@ class Session {
   std::optional<Stream> control_;
   std::optional<Stream> input_;
   std::array<std::optional<Stream>, 2> outputs_;
+  std::array<Descriptor, 3> far_ends_;  ///< Until the master has them.
   std::string replies_;
   int open_outputs_ = 2;
   int unanswered_ = 0;

@@ -4,6 +4,7 @@
 
 #include "protocol/greeting.h"
 #include "ssh/masters.h"
+#include "ssh/mux.h"
 #include "ssh/rsync_tunnel.h"
 #include "ssh/session.h"
 #include "transfer/rsync.h"
@@ -23,7 +24,7 @@ class SshLink : public Link, private Session::Listener {
   void connect(Duration limit, Link::Listener& listener) override {
     listener_ = &listener;
     limit_ = limit;
-    master_ = first_master_;
+    master_ = 0;
     if (!route_.problem.empty()) return drop({route_.problem, "", Trouble::Kind::lasting});
     open_master();
   }
@@ -42,16 +43,27 @@ class SshLink : public Link, private Session::Listener {
 
   void set_paused(bool paused) override { session_->set_paused(paused); }
 
-  void transfer(std::vector<Transfer> transfers) override {
+  void retire_connection() override {
     close();
+    retire_master(masters_.socket(route_, master_));
+  }
+
+  void transfer(std::vector<Transfer> transfers) override {
     progress_ = {};
     transfers_.assign(transfers.begin(), transfers.end());
-    pending_ = rsyncs_.join([this] { start_rsync(); });
+    rsync_turn_ = rsyncs_.join([this] {
+      if (is_listening(masters_.socket(route_, rsync_master_))) return start_rsync();
+      pending_ = masters_.open(route_, rsync_master_, limit_, [this](const std::optional<Trouble>& trouble) {
+        if (trouble) return drop(*trouble);
+        start_rsync();
+      });
+    });
   }
 
   void close() override {
     session_.reset();
     rsync_.reset();
+    rsync_turn_.reset();
     pending_.reset();
   }
 
@@ -86,7 +98,7 @@ class SshLink : public Link, private Session::Listener {
     const Transfer transfer = std::move(transfers_.at(0));
     transfers_.pop_front();
     rsync_ = std::make_unique<Capture>(
-        loop_, rsync_command(transfer, tunnel_to(masters_.socket(route_, master_), transfer.remote)),
+        loop_, rsync_command(transfer, tunnel_to(masters_.socket(route_, rsync_master_), transfer.remote)),
         [this](const Captured& rsync) { on_rsync_done(rsync); },
         [this](Channel channel, std::string_view bytes) {
           if (channel == kErr) return true;
@@ -100,10 +112,11 @@ class SshLink : public Link, private Session::Listener {
     const std::string failure = rsync_failure(rsync);
     if (failure.empty() && !transfers_.empty()) return start_rsync();
     if (rsync_was_cut(rsync)) {
-      first_master_ = (master_ + 1) % kMostMasters;  // It may have found this one's sessions all taken.
+      rsync_master_ = (rsync_master_ + 1) % kMostMasters;  // It may have found this one's sessions all taken.
       return drop({failure});
     }
-    close();
+    rsync_.reset();
+    rsync_turn_.reset();
     listener_->on_transferred(failure);
   }
 
@@ -119,7 +132,8 @@ class SshLink : public Link, private Session::Listener {
   Link::Listener* listener_ = nullptr;
   Duration limit_{};
   int master_ = 0;  ///< Which of the route's masters is in use.
-  int first_master_ = 0;
+  int rsync_master_ = 0;
+  Loop::Pending rsync_turn_;
   Loop::Pending pending_;
   std::unique_ptr<Session> session_;
   std::unique_ptr<Capture> rsync_;

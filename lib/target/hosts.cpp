@@ -1,4 +1,5 @@
 #include "base/digest.h"
+#include "process/batch.h"
 #include "ssh/flags.h"
 #include "ssh/runtime_folder.h"
 #include "target/host_list.h"
@@ -12,7 +13,9 @@ namespace {
 class HostsProvider : public Provider {
  public:
   explicit HostsProvider(const ProviderInputs& inputs)
-      : target_(inputs.target), hosts_(read_hosts(target_.hosts, inputs.origin("hosts"), inputs.problems)) {
+      : loop_(inputs.loop),
+        target_(inputs.target),
+        hosts_(read_hosts(target_.hosts, inputs.origin("hosts"), inputs.problems)) {
     const ConnectionSpec& connection = inputs.connection;
     Strings options = ssh_flag_words(connection);
     const std::string config = digest({ssh_config_text(options)});
@@ -54,9 +57,32 @@ class HostsProvider : public Provider {
     return pod_;
   }
 
-  void find_peers(Pod& pod) override { pod.peers = connection_names(); }
+  /// An alias of the user's ssh config means nothing on a worker, so ssh is asked what each stands for.
+  void find_peers(Pod& pod) override {
+    std::vector<Command> questions;
+    for (const Route& route : pod.routes) {
+      Strings argv = {"ssh", "-G"};
+      append(argv, route.options);
+      append(argv, {"--", route.destination});
+      questions.push_back({argv});
+    }
+    constexpr size_t kAtOnce = 16;
+    pod.peers = connection_names();
+    auto peer = pod.peers.begin();
+    for (const Captured& config : run_batch(loop_, questions, kAtOnce)) {
+      for (const std::string& line : split(config.out, '\n')) {
+        if (line.starts_with("hostname ")) *peer = cut(line, ' ').second;
+      }
+      ++peer;
+    }
+    const auto is_local = [](const std::string& name) {
+      return name == "localhost" || name == "127.0.0.1" || name == "::1";
+    };
+    if (pod.peers.size() > 1 && std::ranges::any_of(pod.peers, is_local)) pod.peers.clear();
+  }
 
  private:
+  Loop& loop_;
   const TargetSpec& target_;
   std::vector<Host> hosts_;
   Pod pod_;

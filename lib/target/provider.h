@@ -4,19 +4,13 @@
 #include <variant>
 
 #include "base/errors.h"
+#include "base/health.h"
 #include "base/narrator.h"
 #include "base/pod.h"
-#include "base/ranges.h"
 #include "config/specs.h"
 #include "process/child.h"
 
 namespace tpu {
-
-/// What the cloud says of a pod that we were connected to. By default, nothing.
-struct Health {
-  Indexes gone;      ///< The slices that are preempted, stopped, deleted or made anew.
-  std::string loss;  ///< What became of the first of them, and what to do.
-};
 
 /// The provider's own tool ran the script where it should have shown us the way to the workers.
 struct RanWithoutUs {
@@ -47,7 +41,7 @@ class Provider {
   virtual std::variant<Pod, RanWithoutUs> find(const std::optional<std::string>& plain_script) = 0;
   /// Makes the next `find` ask afresh.
   virtual void forget() {}
-  /// Fills in `pod.peers`.
+  /// Fills in `pod.peers`, or leaves that empty if only the workers can tell.
   virtual void find_peers(Pod& pod) = 0;
 
   /// Carries out --wait, and says whether there was one.

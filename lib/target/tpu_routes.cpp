@@ -1,5 +1,6 @@
 #include "target/tpu_routes.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "base/digest.h"
@@ -40,6 +41,40 @@ void ask_gcloud(Gcloud& gcloud, const TpuAddress& tpu, const std::vector<SliceRo
     slices[i]->gcloud = std::move(results[i]);
     slices[i]->routes = read_routes(commands[i].env[kRouteFolder]);
   }
+}
+
+/// An error of the API comes before gcloud has run anything, so asking again is safe.
+void ask_patiently(Gcloud& gcloud, const TpuAddress& tpu, std::vector<SliceRoutes*> slices,
+                   const std::string& remote_command) {
+  const Time deadline = Clock::now() + tpu.connection.connect_timeout;
+  for (Duration pause = std::chrono::seconds(1);; pause *= 2) {
+    ask_gcloud(gcloud, tpu, slices, remote_command);
+    std::erase_if(slices, [](const SliceRoutes* slice) {
+      return slice->gcloud.status == 0 || !contains(slice->gcloud.err, "ERROR: (gcloud.") ||
+             !slice->gcloud.out.empty() || contains(slice->gcloud.err, "SSH: Attempting") ||
+             classify_failure(slice->gcloud.err) != GcloudFailure::passing;
+    });
+    if (slices.empty() || Clock::now() + pause > deadline) return;
+    gcloud.narrator().on_notice("asking gcloud again in " + format_duration(pause));
+    gcloud.loop().sleep(pause);
+  }
+}
+
+/// Two gclouds that both find no key would both make one. The lock is held only if there is none.
+Descriptor await_right_to_make_key(Gcloud& gcloud, const TpuAddress& tpu) {
+  const std::string& named = tpu.connection.ssh_key_file;
+  const std::string key = named.empty() ? (home_folder() / ".ssh/google_compute_engine").string() : named;
+  Descriptor lock = open_file(runtime_folder(), O_RDONLY);
+  while (!try_lock(lock)) gcloud.loop().sleep(Duration(20));
+  return is_present(key) && is_present(key + ".pub") ? Descriptor() : std::move(lock);
+}
+
+std::string advice_if_unreachable(const ConnectionSpec& connection) {
+  if (connection.tunnel_through_iap) return "check that its firewall admits 35.235.240.0/20 to port 22";
+  if (connection.internal_ip)
+    return "--internal_ip works only from inside its network; from outside, use --tunnel_through_iap";
+  return "if there is no route to its public address, add --tunnel_through_iap, or --internal_ip from inside "
+         "its network";
 }
 
 Strings slice_names(Gcloud& gcloud, const TpuAddress& tpu) {
@@ -101,8 +136,10 @@ std::variant<Pod, RanWithoutUs> capture_routes(Gcloud& gcloud, const TpuAddress&
   std::vector<SliceRoutes*> others;
   for (size_t i = 1; i < slices.size(); ++i) others.push_back(&slices[i]);
   // The first goes alone, since several gclouds would race to create a missing key.
-  ask_gcloud(gcloud, tpu, {&slices.front()}, plain_script.value_or("true"));
-  ask_gcloud(gcloud, tpu, others, "true");
+  Descriptor lock = await_right_to_make_key(gcloud, tpu);
+  ask_patiently(gcloud, tpu, {&slices.front()}, plain_script.value_or("true"));
+  lock = Descriptor();
+  ask_patiently(gcloud, tpu, others, "true");
 
   const auto whole = std::ranges::find_if(slices, &SliceRoutes::whole);
   if (whole == slices.end()) {
@@ -116,9 +153,7 @@ std::variant<Pod, RanWithoutUs> capture_routes(Gcloud& gcloud, const TpuAddress&
         "a plain run can use --gcloud_only");
   }
   Pod pod{.access = {.managed = true,
-                     .if_unreachable =
-                         "if there is no route to its public address, add --tunnel_through_iap, or "
-                         "--internal_ip from inside its network",
+                     .if_unreachable = advice_if_unreachable(tpu.connection),
                      .if_refused =
                          "a new key can take a minute to arrive; else check USER@ and your OS Login role"}};
   const std::string key = pod_key(tpu);

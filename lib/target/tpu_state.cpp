@@ -35,6 +35,10 @@ std::string explain_end(const Description& description, const std::string& name)
   return fmt::format("{} is {}; create or start it again", name, description.state);
 }
 
+std::string explain_delay(const Description& description, const std::string& name) {
+  return fmt::format("{} is still {}; allow it more time with --wait", name, description.state);
+}
+
 /// Empty if the slice is still the one that we connected to.
 std::string loss_of(const Slice& slice, const Description& description) {
   if (description.missing() || description.finished()) return explain_end(description, slice.name);
@@ -60,8 +64,7 @@ Description describe_target(Gcloud& gcloud, const TpuAddress& tpu) {
 void require_ready(const Description& description, const std::string& name) {
   if (description.missing() || description.finished()) throw PodGone(explain_end(description, name));
   if (description.ready()) return;
-  throw std::runtime_error(
-      fmt::format("{} is still {}; allow it more time with --wait", name, description.state));
+  throw std::runtime_error(explain_delay(description, name));
 }
 
 Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu,
@@ -110,14 +113,17 @@ Strings internal_addresses(Gcloud& gcloud, const TpuAddress& tpu, const Pod& pod
 Loop::Pending ask_health(Gcloud& gcloud, const TpuAddress& tpu, const std::vector<Slice>& slices,
                          const std::function<void(const Health&)>& done) {
   const auto judge = [&gcloud, slices, done](const std::vector<Captured>& answers) {
-    Health health;
+    Health health{.known = true};
     for (size_t i = 0; i < slices.size(); ++i) {
       try {
-        const std::string loss = loss_of(slices[i], read_description(gcloud, answers[i], slices[i].name));
+        const Description description = read_description(gcloud, answers[i], slices[i].name);
+        const std::string loss = loss_of(slices[i], description);
+        if (health.gone.empty() && !loss.empty()) health.advice = loss;
         if (!loss.empty()) health.gone.insert(static_cast<int>(i));
-        if (health.loss.empty()) health.loss = loss;
+        if (health.advice.empty() && !description.ready())
+          health.advice = explain_delay(description, slices[i].name);
       } catch (const std::runtime_error&) {
-        // gcloud has said why. The workers' own outcomes stand.
+        health.known = false;  // gcloud has said why.
       }
     }
     done(health);

@@ -9,7 +9,7 @@ TransferPlan plan_fetch(const std::string& remote, const fs::path& folder) {
   const fs::path path = without_last_slash(fs::path(from_worker_home(remote)).lexically_normal());
   const bool named = path.has_filename() && path.filename() != "." && path.filename() != "..";
   const std::string name = named ? path.filename().string() : ".";
-  return {errand_request("transfer.sh", "require_rsync\nprint_kind " + quote(path.string())),
+  return {worker_code({"transfer.sh"}, "require_rsync\nprint_kind " + quote(path.string())),
           [=](const WorkerId& worker, const std::string& kind) {
             // If the path itself is a link, such as "latest", what it leads to is wanted. Links inside stay
             // links.

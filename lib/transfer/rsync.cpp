@@ -17,6 +17,10 @@ fs::path write_list(const Strings& names, const fs::path& folder) {
   return path;
 }
 
+bool tells_of_vanished_file(const std::string& line) {
+  return contains(line, "has vanished") || (contains(line, "link_stat") && contains(line, "No such file"));
+}
+
 }  // namespace
 
 fs::path require_rsync() {
@@ -34,8 +38,7 @@ Command rsync_command(const Transfer& transfer, const RemoteShell& shell) {
   if (transfer.by_content) argv.emplace_back("--checksum");
   // The remote shell puts the real path in place of the ".".
   if (transfer.direction == Transfer::Direction::upload) {
-    // Where the worker has a link to a folder, say on a data disk, the link stays.
-    append(argv, {"--perms", "--keep-dirlinks", transfer.local, "worker:."});
+    append(argv, {"--perms", transfer.local, "worker:."});
   } else {
     append(argv, {"--recursive", "--executability", "--safe-links", "worker:.", transfer.local});
   }
@@ -47,9 +50,17 @@ Command rsync_command(const Transfer& transfer, const RemoteShell& shell) {
 std::string rsync_failure(const Captured& rsync) {
   if (rsync.status == 0) return "";
   // Its last lines only give a number; the first says why.
-  const Strings lines = words(rsync.err, "\r\n");
+  Strings lines = words(rsync.err, "\r\n");
+  // A file that came and went, as an editor's does, is no longer part of what is copied.
+  const bool some_vanished = std::erase_if(lines, tells_of_vanished_file) > 0;
+  const auto is_total = [](const std::string& line) {
+    return contains(line, "(code 23)") || contains(line, "(code 24)");
+  };
+  if ((rsync.status == 23 || rsync.status == 24) && some_vanished && std::ranges::all_of(lines, is_total))
+    return "";
   const auto own = std::ranges::find_if(lines, [](const std::string& line) {
-    return line.starts_with("rsync") && !contains(line, "Broken pipe") && !contains(line, "write error");
+    return (line.starts_with("rsync") || line.starts_with("could not") || line.starts_with("cannot")) &&
+           !contains(line, "Broken pipe") && !contains(line, "write error");
   });
   if (own == lines.end() && rsync.status == 11)
     return "rsync could not write a file, which usually means \"No space left on device\"";

@@ -21,7 +21,7 @@ struct Transfer {
 
 /// Files to move to or from each worker.
 struct TransferPlan {
-  std::string preparation;  ///< An errand that must succeed first.
+  std::string preparation;  ///< Bash that must succeed on the worker first.
   /// Gets what the preparation printed.
   std::function<std::vector<Transfer>(const WorkerId&, const std::string& findings)> transfers_for;
 };

@@ -14,7 +14,7 @@ class Lister {
  public:
   Lister(Loop& loop, fs::path root) : loop_(loop), root_(std::move(root)) {}
 
-  Strings list() {
+  Listing list() {
     // A folder that git ignores, but that the user names, is wanted whole.
     if (is_in_checkout() && git("", {"check-ignore", "-q", "."}).status != 0) {
       ask_git("");
@@ -24,7 +24,7 @@ class Lister {
     std::ranges::sort(names_);
     names_.erase(std::unique(names_.begin(), names_.end()),
                  names_.end());  // A file in conflict is listed thrice.
-    return names_;
+    return {names_, special_};
   }
 
  private:
@@ -54,6 +54,7 @@ class Lister {
   }
 
   void walk(const fs::path& folder) {
+    loop_.poll();  // For Ctrl-C.
     for (const fs::directory_entry& entry : fs::directory_iterator(root_ / folder)) {
       add(folder / entry.path().filename(), /*may_walk=*/true);
     }
@@ -64,8 +65,14 @@ class Lister {
     const fs::path path = root_ / name;
     const fs::file_status status = fs::symlink_status(path);
     if (fs::is_directory(status) && is_checkout(path)) return ask_git(name);
-    if (fs::is_directory(status) && !fs::is_empty(path)) return may_walk ? walk(name) : void();
-    if (!fs::is_directory(status) && !fs::is_regular_file(status) && !fs::is_symlink(status)) return;
+    try {
+      if (fs::is_directory(status) && !fs::is_empty(path)) return may_walk ? walk(name) : void();
+    } catch (const fs::filesystem_error& error) {
+      if (error.code() == std::errc::no_such_file_or_directory) return;  // It came and went.
+      throw;
+    }
+    if (fs::is_other(status)) special_.push_back(name.string());
+    if (fs::is_other(status) || !fs::exists(status)) return;
     if (names_.size() == kMostFiles) {
       throw BadInput(
           fmt::format("has over {} files; upload less, or bring data in from a bucket", kMostFiles));
@@ -76,11 +83,12 @@ class Lister {
   Loop& loop_;
   fs::path root_;
   Strings names_;
+  Strings special_;
 };
 
 }  // namespace
 
-Strings list_upload(Loop& loop, const fs::path& folder) {
+Listing list_upload(Loop& loop, const fs::path& folder) {
   return Lister(loop, folder).list();
 }
 

@@ -6,8 +6,13 @@
 
 namespace tpu {
 
-/// What an upload of `folder` sends, relative to it: files, links and empty folders. In a git
-/// checkout, nested ones too, that leaves out .git and what git ignores. Throws BadInput.
-Strings list_upload(Loop& loop, const fs::path& folder);
+/// What an upload of a folder sends, relative to it.
+struct Listing {
+  Strings names;    ///< Files, links and empty folders, sorted.
+  Strings special;  ///< Pipes, sockets and devices, which cannot be sent.
+};
+
+/// In a git checkout, nested ones too, it leaves out .git and what git ignores. Throws BadInput.
+Listing list_upload(Loop& loop, const fs::path& folder);
 
 }  // namespace tpu

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "process/loop.h"
 #include "transfer/transfer.h"
+#include "transfer/upload_files.h"
 
 namespace tpu {
 
@@ -10,15 +11,15 @@ struct Upload {
   fs::path source;          ///< With links resolved.
   std::string destination;  ///< Absolute, or relative to the worker's home.
   bool is_folder = false;
-  Strings files;  ///< A folder's, once they are listed.
+  Listing listing;  ///< A folder's, once they are listed.
 };
 
 /// Checks each --upload and settles where it goes. Starts nothing.
 std::vector<Upload> resolve_uploads(const Strings& values, const std::string& origin, Problems& problems);
 void list_uploads(Loop& loop, std::vector<Upload>& uploads);
 
-/// Changes when anything that would arrive on a worker does. For --once.
-std::string digest_uploads(const std::vector<Upload>& uploads);
+/// What the listing found that cannot be sent, a line an upload.
+Strings omissions(const std::vector<Upload>& uploads);
 
 TransferPlan plan_uploads(const std::vector<Upload>& uploads, bool delete_stale);
 /// The names of the lists, kept on each worker, of what these uploads have sent.

@@ -198,7 +198,7 @@ def test_a_stalled_driver_that_writes_the_record_late_does_no_harm(make_pod):
     worker = pod.workers[0]
     # The first driver dawdles after its claim, until the second has given up on it and started the script.
     worker.write("slow/mkdir", SLOW_MKDIR, mode=0o755)
-    hook = 'printf() { [[ $3 != ready || ! -e ~/go ]] || touch ~/written; builtin printf "$@"; }; export -f printf'
+    hook = 'printf() { [[ $3 != begin* || ! -e ~/go ]] || touch ~/written; builtin printf "$@"; }; export -f printf'
     worker.write(".bashrc", f"PATH=~/slow:$PATH; {hook}")
     run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo ready; until [ -e ~/written ]; do sleep 0.05; done")
     wait_until((worker.home / "claimed").exists)

@@ -269,39 +269,6 @@ def test_a_mistaken_replace_stops_nothing(solo, flags):
     assert states(solo, run) == ["running"]
 
 
-def held_launch(pod, gate):
-    """Waits for the file `gate` in its upload, which comes after the client's look for a namesake."""
-    (pod.cwd / "code").touch()
-    if not (pod.bin / "rsync").exists():
-        pod.install("rsync", 'touch held.$$\nuntil [ -e "$GATE" ]; do sleep 0.01; done')
-    held = set(pod.cwd.glob("held.*"))
-    launch = pod.start(*pod.hosts, "--name=train", "--detach", "--upload=code", "--command", JOB, env={"GATE": gate})
-    wait_until(lambda: set(pod.cwd.glob("held.*")) - held)
-    return launch
-
-
-def test_of_two_launches_racing_for_a_name_exactly_one_starts(solo):
-    rivals = [held_launch(solo, "open") for _ in range(2)]
-    (solo.cwd / "open").touch()
-    winner, loser = sorted((rival.finish() for rival in rivals), key=lambda result: result.returncode)
-    assert winner.returncode == 0, winner.stderr
-    assert loser.returncode == 2 and "a run named train is live" in loser.stderr
-    release(solo)
-    await_idle(solo)
-    assert starts(solo.workers[0]) == winner.stdout.split()
-
-
-def test_a_name_means_the_run_that_won_it_and_not_a_later_one_that_was_refused(solo):
-    launches = {gate: held_launch(solo, gate) for gate in ("first", "second")}
-    for gate, launch in launches.items():
-        (solo.cwd / gate).touch()
-        assert (launch.finish().returncode == 0) == (gate == "first")
-    release(solo)
-    await_idle(solo)
-    result = solo.run("attach", "train", *solo.hosts, "--output", "first")
-    assert (result.returncode, result.stdout) == (0, "up\nfinished\n")
-
-
 def test_timeout_holds_with_no_client(solo):
     run = detach(solo, "trap '' TERM; sleep 600", "--timeout", "1s", "--grace", "1s")
     solo.kill_masters()

@@ -54,7 +54,7 @@ def test_a_missing_gcloud(solo):
 
 def test_a_missing_local_rsync(solo):
     result = solo.run("doctor", *solo.hosts, env=keep_only(solo, "ssh", "ssh-add", "ssh-keygen"))
-    assert result.returncode != 0 and "rsync" in result.stdout
+    assert result.returncode == 0 and "note     rsync" in result.stdout
 
 
 @pytest.mark.gcloud
@@ -124,8 +124,14 @@ def test_the_odd_worker_stands_out(make_pod):
     assert result.returncode == 1 and re.search(r"\[1\] differs.*PYTHON\n +fix: ", result.stdout)
 
 
-def test_a_full_disk_and_a_stale_lock(pod):
-    pod.workers[0].sh("touch /tmp/libtpu_lockfile").check_returncode()
+def test_the_users_own_lock_file_stops_no_job(solo):
+    solo.workers[0].sh("touch /tmp/libtpu_lockfile").check_returncode()
+    assert solo.run("doctor", *solo.hosts).returncode == 0
+
+
+@pytest.mark.root
+def test_a_full_disk_and_another_users_lock(pod):
+    pod.workers[0].sh("touch /tmp/libtpu_lockfile", root=True).check_returncode()
     pod.workers[1].fill_disk()
     found = problems(pod, pod.hosts, 1)
     assert re.search(r"\[0\] .*libtpu_lockfile\n +fix: .*free-tpu", found)
@@ -148,4 +154,5 @@ def test_it_names_who_holds_the_tpu_and_its_fix_works(solo):
 @pytest.mark.root
 def test_a_worker_without_rsync(solo):
     solo.workers[0].hide_program("rsync")
-    assert "packages=rsync" in problems(solo, solo.hosts, 1)
+    result = solo.run("doctor", *solo.hosts)
+    assert result.returncode == 0 and "packages=rsync" in result.stdout

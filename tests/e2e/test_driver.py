@@ -1,5 +1,6 @@
 """What a script may do on a worker, and what a worker may be like, without spoiling the outcome."""
 
+import re
 import shlex
 import shutil
 
@@ -53,7 +54,7 @@ def test_the_true_status_after_one_start(pod, script, status, output):
     result = run(pod, f"{COUNT}; {script}")
     assert (result.stdout, starts(pod)) == (output, [1])
     assert result.returncode == (status != 0)
-    assert status == 0 or f"[0] exit {status} " in result.stderr
+    assert status == 0 or re.search(rf"\[0\] exit {status}\b", result.stderr)
 
 
 def test_output_through_tee_keeps_its_last_line(pod):

@@ -128,9 +128,10 @@ def test_preemption_in_mid_run_wins_over_a_failure(pod):
 def test_ctrl_c_while_gcloud_is_asked_about_a_loss_keeps_the_summary(pod):
     script = f"echo ready; [ $TPU_CONFIG_RANK = 1 ]; {AWAIT_GO}"
     run = start_until_ready(pod, *pod.tpu, "--connect_timeout", "1", "--command", script)
-    pod.install("gcloud", "touch asked; exec sleep 600")
+    pod.install("gcloud", "echo >>asked; exec sleep 600")
     pod.workers[1].power_off()
-    wait_until((pod.cwd / "asked").exists)
+    # The first question comes while the worker is still being tried.
+    wait_until(lambda: (pod.cwd / "asked").exists() and (pod.cwd / "asked").read_text() == "\n\n")
     run.terminate()
     result = run.finish()
     assert result.returncode == 130 and "[0] exit 1" in result.stderr and "[1] lost" in result.stderr

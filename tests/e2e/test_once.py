@@ -134,3 +134,22 @@ def test_a_salt_that_a_power_cut_emptied_is_made_again(solo):
     assert runs_again(solo)
     solo.workers[0].sh("truncate -s 0 /var/tmp/tpu-config-*/once/salt").check_returncode()
     assert [runs_again(solo), runs_again(solo)] == [True, False]
+
+
+@pytest.mark.parametrize("flags", [["--upload", "input"], ["--command_file", "input"]], ids=str)
+@pytest.mark.parametrize("undone_by", [["--once"], []], ids=str)
+def test_other_content_cancels_an_earlier_success(solo, flags, undone_by):
+    file = solo.cwd / "input"
+    file.write_text(": 1")
+    assert runs_again(solo, *flags)
+    file.write_text(": 2")
+    assert solo.run(*solo.hosts, *undone_by, "--command", COUNT, *flags).returncode == 0
+    file.write_text(": 1")
+    assert [runs_again(solo, *flags), runs_again(solo, *flags)] == [True, False]
+
+
+def test_other_recipe_parameters_cancel_it_and_other_variables_do_not(solo):
+    (solo.cwd / "own.toml").write_text("script = 'true'\n[parameters.version]\nhelp = 'which'\ndefault = '1'\n")
+    ran = lambda version, value: runs_again(solo, "--env", f"A={value}", "--recipe", "own.toml", f"version={version}")
+    assert [ran(1, "a"), ran(1, "b"), ran(1, "a")] == [True, True, False]
+    assert [ran(2, "a"), ran(1, "a"), ran(1, "b")] == [True, True, True]

@@ -136,16 +136,26 @@ def test_finished_runs_are_pruned_beyond_20_but_never_a_live_one(pod):
     assert list(listed(pod)) == [live, *finished[3:]]
 
 
-def test_finished_runs_are_pruned_beyond_1_gib_oldest_first(pod, base):
-    def grow_log(run_id):
-        with open(base / f"kept/{run_id}.0/out", "r+b") as log:
-            os.posix_fallocate(log.fileno(), 0, 520 << 20)
+def test_beyond_1_gib_the_oldest_log_keeps_only_its_end_and_its_outcome(pod, base):
+    older, newer = (finish_detached(pod, "head -c 520M /dev/zero; echo; echo last; exit 7") for _ in range(2))
+    finish_detached(pod)
+    disk_use = lambda run_id: (base / f"kept/{run_id}.0/out").stat().st_blocks * 512 >> 20
+    assert (disk_use(older), disk_use(newer)) == (4, 520)
+    result = pod.run("attach", older, *pod.hosts, "--output", "first")
+    assert result.returncode == 1 and result.stdout.endswith("\nlast\n") and len(result.stdout) < 5 << 20
+    assert "the start of its log was removed" in result.stderr
 
-    older, newer = finish_detached(pod), finish_detached(pod)
-    grow_log(older)
-    grow_log(newer)
-    latest = finish_detached(pod)
-    assert list(listed(pod)) == [newer, latest]
+
+def test_quick_commands_do_not_push_out_an_unnamed_job_whose_client_left(pod):
+    client = pod.start(*pod.hosts, "--command", f"echo precious; {AWAIT_GO}")
+    client.stdout.read_until("precious")
+    client.kill()
+    wait_until(lambda: "cat" not in pod.workers[0].processes())
+    pod.workers[0].write("go", "")
+    (job,) = listed(pod)
+    for _ in range(22):
+        run(pod, "--command", "true")
+    assert pod.run("attach", job, *pod.hosts, "--output", "first").stdout == "precious\n"
 
 
 def test_quick_commands_push_out_no_detached_log_and_no_mark(pod):
@@ -168,9 +178,11 @@ def test_skipped_runs_do_not_pile_up(pod):
     assert len(listed(pod)) <= 20
 
 
-def test_a_quick_run_that_is_over_the_limit_by_itself_goes_with_the_next(pod):
-    grow = "seq 9999; fallocate -n -l 1100M /var/tmp/tpu-config-$UID/quick/$TPU_CONFIG_RUN.0/out"
+def test_a_quick_run_that_is_over_the_limit_by_itself_is_trimmed_by_the_next(pod, base):
+    grow = "seq 9999; fallocate -l 1100M /var/tmp/tpu-config-$UID/quick/$TPU_CONFIG_RUN.0/out"
+    sizes = []
     for command in (grow, "true"):
         assert pod.run(*pod.hosts, "--command", command).returncode == 0
         wait_until(lambda: pod.workers[0].processes() == [])
-        assert len(list(pod.workers[0].var_tmp.glob("*/quick/*/state"))) == 1
+        sizes.append(sum(log.stat().st_blocks * 512 for log in base.glob("quick/*/out")) >> 20)
+    assert sizes == [1100, 4]

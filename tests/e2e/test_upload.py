@@ -262,10 +262,9 @@ def test_files_and_folders_can_swap_places(pod, home):
 def test_a_workers_link_to_a_data_disk_stays(pod, home):
     write(pod.cwd, {"proj/out/README": "text"})
     pod.workers[0].sh("mkdir proj disk; ln -s ../disk proj/out").check_returncode()
-    result = pod.run(*pod.hosts, "--upload", "proj")
+    upload(pod, "proj")
     assert (home / "proj/out").is_symlink()
-    # Recent rsyncs refuse to write through it.
-    assert (result.returncode, tree(home / "disk")) in [(0, {"README": "text"}), (1, {})]
+    assert tree(home / "disk") == {"README": "text"}
 
 
 @pytest.mark.parametrize("value", ["proj/a:/usr/a", "proj:/usr/share"])
@@ -374,3 +373,38 @@ def test_debug_shows_an_upload_as_a_comment_and_sends_nothing(pod, home):
     assert result.stderr.startswith("# upload ") and "~/code, deleting" in result.stderr
     assert "proj" not in result.stdout
     assert tree(home) == {}
+
+
+@pytest.mark.parametrize("flags", [[], ["--upload_delete"]], ids=str)
+def test_a_name_may_change_its_kind_in_any_way(pod, home, flags):
+    source = pod.cwd / "proj"
+    makers = {"file": "echo file >cur", "folder": "mkdir -p cur/deep; echo new >cur/m.py; touch cur/deep/a",
+              "link": "ln -s v1 cur", "empty": "mkdir -p cur/none"}
+    write(source, {"v1/m.py": "v1"})
+    for kind in "link folder link file folder file empty link empty file link".split():
+        pod.sh(f"cd proj; rm -rf cur; {makers[kind]}").check_returncode()
+        upload(pod, "proj", *flags)
+        assert tree(home / "proj") == tree(source), kind
+        assert (home / "proj/cur").is_symlink() == (kind == "link")
+
+
+def test_a_folder_of_the_workers_own_that_is_in_the_way_is_named_and_kept(pod, home):
+    (pod.cwd / "proj").mkdir()
+    (pod.cwd / "proj/results").symlink_to("/nowhere")
+    pod.workers[0].write("proj/results/log", "theirs")
+    result = pod.run(*pod.hosts, "--upload", "proj")
+    assert result.returncode == 1 and "/home/tester/proj/results is a folder there" in result.stderr
+    assert tree(home) == {"proj/results/log": "theirs"}
+
+
+def test_a_file_that_comes_and_goes_is_no_failure(pod, home):
+    write(pod.cwd, {"proj/main.py": "", "proj/.main.swp": ""})
+    pod.install("rsync", f'rm -f proj/.main.swp\nexec {shutil.which("rsync")} "$@"')
+    upload(pod, "proj")
+    assert set(tree(home)) == {"proj/main.py"}
+
+
+def test_what_cannot_be_sent_is_named(pod):
+    (pod.cwd / "proj").mkdir()
+    os.mkfifo(pod.cwd / "proj/pipe")
+    assert "left out pipe" in upload(pod, "proj").stderr

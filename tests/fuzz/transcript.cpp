@@ -1,5 +1,6 @@
 #include "protocol/transcript.h"
 
+#include "../unit/collector.h"
 #include "base/text.h"
 #include "fuzz.h"
 
@@ -20,7 +21,7 @@ void check(std::string_view input) {
   const Strings printed = {std::string(input.substr(0, middle)), std::string(input.substr(middle))};
 
   Transcript transcript("token");
-  Strings received(2);
+  Collector got;
   for (size_t drops = dice.below(5) + 1; drops-- > 0;) {
     transcript.start_session();
     for (const Channel channel : kChannels) {
@@ -31,10 +32,10 @@ void check(std::string_view input) {
       sent += frame("begin " + std::to_string(offset)) + log.substr(offset);
       if (drops > 0) sent.resize(dice.below(sent.size() + 1));
       for (const std::string_view chunk : dice.chunks(sent)) {
-        transcript.feed(channel, chunk, [&](Channel to, std::string_view bytes) { received[to] += bytes; });
+        transcript.feed(channel, chunk, got);
       }
     }
-    require(!transcript.complete() || received == printed, "when complete, no byte is lost or doubled");
+    require(!transcript.complete() || got.received == printed, "when complete, no byte is lost or doubled");
   }
   require(transcript.complete(), "a session that is not cut completes it");
   require(transcript.ending() && transcript.ending()->exit_code() == 7, "the end frame gives the status");

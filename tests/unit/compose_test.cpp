@@ -163,4 +163,12 @@ TEST_CASE("recipes run after their needs, each once, with values as text") {
   CHECK_THROWS_WITH(string_for({"--recipe", "jaxx"}), Has("did you mean \"jax\"") && Has("easydel"));
 }
 
+TEST_CASE("what --once hashes does not follow a change of the helpers") {
+  const std::vector<Step> steps = {{Step::Kind::list, "a", "true"},
+                                   {Step::Kind::script, "b", "#!/bin/sh", "b"}};
+  const Composition changed = compose(steps, {}, false, {"# new\n", "# newer\n"});
+  CHECK_THAT(changed.text, Has("# newer"));
+  CHECK(changed.identity == compose(steps, {}, false).identity);
+}
+
 }  // namespace tpu

@@ -105,7 +105,19 @@ TEST_CASE("hosts") {
   CHECK(routes_for("a,me@b:2222,::1,[::2]:23") == Strings{"|a", "-p 2222|me@b", "|::1", "-p 23|::2"});
   box.write("list", "\xEF\xBB\xBF# fleet\r\na  # first\r\n\r\nb");
   CHECK(routes_for("@list") == Strings{"|a", "|b"});
-  for (const char* bad : {"-oProxyCommand=x", "u@-x", "a:0", "a:x", "a;b", "a,a", ","})
+  CHECK(routes_for("n[08-10,12],m[1:2]x") == Strings{"|n08", "|n09", "|n10", "|n12", "|m1x", "|m2x"});
+  box.write("mpi", "a slots=4 max_slots=8\nb slots=4 port=23\n");
+  CHECK(routes_for("@mpi") == Strings{"|a", "-p 23|b"});
+  box.write("ini",
+            "; ours\n[gpu]\na ansible_host=10.0.0.1 "
+            "ansible_user=me\nb\n[big]\nb\n[all:children]\ngpu\n[all:vars]\nx=1\n");
+  CHECK(routes_for("@ini") == Strings{"|me@10.0.0.1", "|b"});
+  box.write("ini", "[gpu]\na\n[gpu:vars]\nansible_user = me\n");
+  CHECK_THROWS_WITH(routes_for("@ini"), Has("ini:4: ansible_user"));
+  box.write("yaml", "all:\n  hosts:\n");
+  CHECK_THROWS_WITH(routes_for("@yaml"), Has("yaml:1: this looks like YAML"));
+  for (const char* bad : {"n[2-1]", "n[1-99999999999]", "n[1-999][1-999]", "-oProxyCommand=x", "u@-x", "a:0",
+                          "a:x", "a;b", "a,a", ","})
     CHECK_THROWS_AS(routes_for(bad), BadInput);
 }
 
@@ -118,6 +130,9 @@ TEST_CASE("ssh's complaints come with a remedy") {
       diagnose("WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!", {{}, {"-p", "23"}, "me@a"}, {});
   CHECK(changed.kind == Trouble::Kind::lasting);
   CHECK_THAT(changed.remedy, Has("ssh-keygen -R '[a]:23'"));
+  CHECK(diagnose("me@a: Permission denied (keyboard-interactive).", {}, {}).kind == Trouble::Kind::lasting);
+  CHECK(diagnose("me@a: Permission denied (publickey,keyboard-interactive).", {}, {}).kind ==
+        Trouble::Kind::refusal);
   CHECK(diagnose("debug1: x\nsomething new\ndebug1: y\n", {}, {}).cause == "something new");
 }
 

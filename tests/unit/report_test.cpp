@@ -48,7 +48,7 @@ TEST_CASE("the summary groups equal outcomes") {
         kErr,
         "1%\rERROR: No space left on device\ntpu-config: exit 1 at setup.txt:4: pip install jax[tpu]\n");
   }
-  CHECK(failure_summary(pod, said, {}) ==
+  CHECK(failure_summary(pod, said, {.offer_retry = true}) ==
         Strings{"failed on 2 of 32 workers after 48s", "  [5,17] exit 1 at setup.txt:4: pip install jax[tpu]",
                 "         ERROR: No space left on device", "to run it on those again, add: --worker 5,17"});
   CHECK(failure_summary(pod_with({Status::ok}), said, {}).empty());
@@ -56,8 +56,10 @@ TEST_CASE("the summary groups equal outcomes") {
 
 TEST_CASE("which status wins") {
   using enum Status;
+  PodResult preempted = pod_with({failed, lost});
+  preempted.health.gone = {0};
   CHECK(exit_status({pod_with({ok, ok})}) == 0);
-  CHECK(exit_status({.pod = pod_with({failed, lost}), .health = {{0}}}) == 4);
+  CHECK(exit_status({preempted}) == 4);
   CHECK(exit_status({pod_with({unreachable, failed, stopped})}) == 1);
   CHECK(exit_status({pod_with({ok, lost, stopped})}) == 3);
   CHECK(exit_status({pod_with({failed, timed_out})}) == 124);

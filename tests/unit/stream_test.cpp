@@ -1,3 +1,4 @@
+#include "collector.h"
 #include "protocol/greeting.h"
 #include "protocol/transcript.h"
 #include "report/line_splitter.h"
@@ -15,7 +16,7 @@ TEST_CASE("output resumes with no byte lost or doubled, wherever sessions are cu
     parts[1] += ".";
     const std::string log = parts[0] + "\x1eTOKENend exit 7 5 - step\x1f" + parts[1];
     Transcript transcript("TOKEN");
-    std::string got;
+    Collector got;
     while (transcript.offset(kOut) != log.size()) {
       const size_t from = transcript.offset(kOut).value_or(0);
       std::string sent = "noise\x1eTOKENbegin " + std::to_string(from) + "\x1f" + log.substr(from);
@@ -23,10 +24,10 @@ TEST_CASE("output resumes with no byte lost or doubled, wherever sessions are cu
       transcript.start_session();
       for (size_t at = 0, size = 0; at < sent.size(); at += size) {
         size = 1 + random() % 9;
-        transcript.feed(kOut, sent.substr(at, size), [&](Channel, std::string_view bytes) { got += bytes; });
+        transcript.feed(kOut, sent.substr(at, size), got);
       }
     }
-    REQUIRE(got == parts[0] + parts[1]);
+    REQUIRE(got.received[kOut] == parts[0] + parts[1]);
     REQUIRE(transcript.ending()->exit_code() == 7);
   }
 }

@@ -9,12 +9,12 @@ using namespace std::chrono_literals;
 using Stage = Worker::Stage;
 
 /// A Worker on a link and a clock that the test plays by hand.
-class Scene : private Link {
+class Scene : private Link, private Worker::Surroundings {
  public:
   explicit Scene(Task given = {.kind = Task::Kind::start}) : task(with_defaults(std::move(given))) {}
 
   void start() {
-    worker.release();
+    worker.allow(Worker::Permit::start);
     worker.connect();
   }
   void greet(const std::string& boot = "boot") {
@@ -25,10 +25,11 @@ class Scene : private Link {
   void frame(const std::string& words) {
     for (const Channel channel : kChannels) listener_->on_output(channel, "\x1eTOKEN" + words + "\x1f");
   }
+  void reply(const std::string& words) { print("\x1eTOKEN" + words + "\x1f"); }
   void run_script() {
     start();
     greet();
-    frame("ready");
+    reply("ready");
     frame("begin 0");
   }
   void print(std::string_view bytes) { listener_->on_output(kOut, bytes); }
@@ -38,10 +39,10 @@ class Scene : private Link {
     for (const Time until = now_ + duration; now_ < until; worker.tick()) now_ += 25ms;
   }
   /// Fails every try to connect, until the worker gives up.
-  Duration refuse_all() {
+  Duration refuse_all(const Trouble& trouble = {"refused"}) {
     const Time began = now_;
     for (; worker.stage() != Stage::done; pass(25ms)) {
-      if (worker.stage() == Stage::connecting) drop({"refused"});
+      if (worker.stage() == Stage::connecting) drop(trouble);
     }
     return std::chrono::duration_cast<Duration>(now_ - began);
   }
@@ -54,11 +55,8 @@ class Scene : private Link {
   std::string sent;
   std::string shown;
   int tries = 0;
-  Worker worker{
-      {},
-      task,
-      *this,
-      {[this] { return now_; }, [this](Channel, std::string_view bytes) { shown += bytes; }, [] {}}};
+  int retired = 0;
+  Worker worker{0, {}, task, *this, *this};
 
  private:
   static Task with_defaults(Task base) {
@@ -77,9 +75,18 @@ class Scene : private Link {
   void set_paused(bool /*paused*/) override {}
   void transfer(std::vector<Transfer> /*transfers*/) override {}
   void close() override {}
+  void retire_connection() override { ++retired; }
+
+  Time now() const override { return now_; }
+  void on_changed(size_t /*index*/) override {}
+  void on_output(size_t /*index*/, const Chunk& chunk) override { shown += chunk.bytes; }
+  void on_notice(size_t /*index*/, const std::string& /*text*/) override {}
+  std::optional<WorkerId> twin_of(size_t /*index*/, const std::string& /*greeting*/) override { return {}; }
+  const Strings& runs_to_replace() const override { return none_; }
 
   Link::Listener* listener_ = nullptr;
   Time now_;
+  Strings none_;
 };
 
 }  // namespace
@@ -114,6 +121,10 @@ TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
     CHECK((taken >= 60s && taken < 61s));
     CHECK((scene.tries > 10 && scene.tries < 30));
   }
+  SECTION("a refused login, no faster than sshd forgives it") {
+    scene.refuse_all({"denied", "", Trouble::Kind::refusal});
+    CHECK(scene.tries == 14);
+  }
   SECTION("a lasting one") {
     scene.drop({"host key", "", Trouble::Kind::lasting});
     CHECK(scene.tries == 1);
@@ -132,7 +143,7 @@ TEST_CASE("after its go, a script may start only from the same record on the sam
     return scene.sent;
   };
   CHECK_THAT(retry("boot"), Has("is_new=1") && !Has("go\n"));
-  scene.frame("ready");
+  scene.reply("ready");
   CHECK(scene.sent.ends_with("PROGRAMgo\n"));
   CHECK_THAT(retry("boot"), Has("may_start=1") && !Has("is_new=1"));
   CHECK_THAT(retry("another boot"), !Has("may_start=1") && !Has("is_new=1"));
@@ -162,21 +173,34 @@ TEST_CASE("a worker is lost if it may have had its go, and otherwise unreachable
   scene.start();
   scene.greet();
   const bool ready = GENERATE(false, true);
-  if (ready) scene.frame("ready");
+  if (ready) scene.reply("ready");
   scene.drop();
   scene.refuse_all();
   CHECK(scene.status() == (ready ? Status::lost : Status::unreachable));
 }
 
-TEST_CASE("a held worker is sent nothing, and stops without having started") {
-  Scene scene;
+TEST_CASE("a held worker gets no go, and gives its reservation back when it is stopped") {
+  Scene scene({.kind = Task::Kind::start, .all_or_none = true});
   scene.worker.connect();
   scene.greet();
-  scene.pass(5s);
-  CHECK(trim(scene.sent).empty());
+  scene.reply("ready");
+  scene.pass(5min);
   scene.worker.stop(Halted::Cause::stopped);
+  CHECK_THAT(scene.sent, !Has("go\n") && Has("withdraw\n"));
+  scene.pass(3s);
   CHECK(scene.status() == Status::stopped);
   CHECK(scene.worker.result().is<NotStarted>());
+}
+
+TEST_CASE("a login that is out of date is made again, once") {
+  Scene scene;
+  scene.start();
+  scene.greet();
+  scene.reply("relogin");
+  scene.pass(25ms);
+  scene.greet();
+  CHECK(scene.retired == 1);
+  CHECK_THAT(scene.sent, Has("fresh_login=1"));
 }
 
 TEST_CASE("a stop is repeated after a drop, and unconfirmed without an answer") {
@@ -212,12 +236,15 @@ TEST_CASE("heartbeats cease while our reader is stuck, so a stop needs a new ses
 TEST_CASE("no step runs after a failed upload") {
   Scene scene({.kind = Task::Kind::start,
                .files = TransferPlan{"PREPARE", [](const auto&...) { return std::vector<Transfer>(1); }}});
-  scene.run_script();
+  scene.start();
+  scene.greet();
+  scene.reply("ready");
   scene.print("not the script's");
-  scene.frame("end exit 0 0 -");
+  scene.reply("prepared 0");
   scene.end_transfer("disk full");
+  scene.frame("end refused 0 0 -n");
   CHECK(scene.status() == Status::failed);
-  CHECK_THAT(scene.sent, Has("PREPARE") && !Has("PROGRAM"));
+  CHECK_THAT(scene.sent, Has("PREPARE") && !Has("go\n"));
   CHECK(scene.shown.empty());
 }
 

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Prints the "key value" facts that doctor compares across workers.
+# Given: nothing.
 
 device_holders() {
   local fd device pid
@@ -30,7 +31,13 @@ print_facts() {
   echo "free_kib ${free// /}"
   echo "devices ${#devices[@]}"
   echo "holders ${holders//$'\n'/ }"
-  [[ ! -e /tmp/libtpu_lockfile ]] || echo "lockfile 1"
+  # libtpu takes over a lock file that nobody holds, if it can open it.
+  [[ ! -e /tmp/libtpu_lockfile || -w /tmp/libtpu_lockfile ]] || echo "lockfile 1"
+  [[ ! -e /tmp/tpu_logs || -w /tmp/tpu_logs ]] || echo "foreign_logs 1"
+  # From v5e on, the devices are under /dev/vfio.
+  if [[ ${devices[*]} == */vfio/* && $(</sys/kernel/mm/transparent_hugepage/enabled) != *'[always]'* ]]; then
+    echo "no_hugepages 1"
+  fi
   command -v rsync >/dev/null && echo "rsync 1"
   return 0
 } 2>/dev/null

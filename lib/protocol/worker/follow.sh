@@ -1,30 +1,28 @@
 # shellcheck shell=bash disable=SC2154
-# Sending a run's logs from a byte offset: reconnecting, attach and stop.
+# Sending a run's logs from a byte offset, for attach and after a lost connection.
+# Given: from_out, from_err, tail_lines, stop, grace_ms.
 
-find_record() {
-  local base
-  for base in "${bases[@]}"; do
-    is_ours "$base" || continue
-    for dir in "$base"/{quick,kept}/"$run.$rank"; do [[ -s $dir/state ]] && return; done
-  done
-  return 1
-}
-
-open_record() {
-  find_record || decline vanished "it has no record of the run"
-  exec 7>>"$dir/state"
-}
-
-# The offset of a log's last $tail_lines lines. An end frame after the last newline is not a line.
+# The offset of a log's last $tail_lines lines. It looks back only so far, as a progress bar never ends its line.
 tail_offset() {
-  local lines=$tail_lines size
+  local lines=$tail_lines size start length end _
   size=$(stat -c %s "$1")
-  [[ $(head -c "$size" "$1" | tail -n 1 | head -c 1) != $'\036' ]] || lines=$((lines + 1))
-  if ((tail_lines == 0)); then echo "$size"; else echo $((size - $(head -c "$size" "$1" | tail -n "$lines" | wc -c))); fi
+  ((lines > 0)) || { echo "$size"; return; }
+  start=$((size - 1048576 - lines * 16384))
+  # A frame after the last newline is not a line.
+  [[ $(tail -c 4096 "$1" | tail -n 1 | head -c 1) != $'\036' ]] || lines=$((lines + 1))
+  {
+    ((start <= 0)) || dd bs=1 skip="$start" count=0
+    length=$(tail -n "$lines" | wc -c)
+    # Where tail stopped reading, since the log may be growing.
+    read -r _ end </proc/self/fdinfo/9
+  } 9<"$1" <&9
+  echo $((end - length))
 } 2>/dev/null
 
 # Whether the end frames can still be expected in what tail -f will send.
-end_frames_will_come() { is_supervised && [[ -z ${record[.end]} || -z ${record[.tee:]}$tail_lines ]]; }
+end_frames_will_come() {
+  is_held && [[ -z ${record[.end]} || (${record[.script]} && -z ${record[.tee:]}$tail_lines) ]]
+}
 
 # Someone's `pkill tail` may have ended a sender. One for a log that was cut ends by itself.
 is_being_sent() {
@@ -36,26 +34,52 @@ send_log() {
   (($(stat -c %s "$1") >= $2)) && exec tail -c "+$(($2 + 1))" "${@:3}" "$1"
 } 2>/dev/null
 
-# The frame is last, unless something wrote on after the script.
+# The frame is last, unless something wrote on after the script. That is not worth a whole log for --tail.
 lacks_end_frame() {
-  tail -c 4096 "$1" | LC_ALL=C grep -qaF "${token}end" || LC_ALL=C grep -qaF "${token}end" "$1"
+  tail -c 4096 "$1" | LC_ALL=C grep -qaF "${token}end" || [[ $tail_lines ]] || LC_ALL=C grep -qaF "${token}end" "$1"
   (($? == 1))
 } 2>/dev/null
 
 # A restart can come when the status is in the journal, but the last output is not yet in the logs.
 logs_were_cut() {
-  ! is_supervised && [[ ${record[.script]} && ${record[.end]} ]] &&
-    { lacks_end_frame "$dir/out" || lacks_end_frame "$dir/err"; }
+  ! is_held && [[ ${record[.script]} && ${record[.end]} ]] && { lacks_end_frame "$dir/out" || lacks_end_frame "$dir/err"; }
+}
+
+# Settles where to start in log $1, by setting from_$1.
+find_start() {
+  local -n from=from_$1
+  local size kept=${record[.trimmed_$1]:-0}
+  [[ -z $tail_lines ]] || from=$(tail_offset "$dir/$1")
+  if ((from < kept)); then
+    from=$kept trimmed=1
+  elif [[ ${record[.tee:]} ]]; then
+    # The client has seen bytes that the log lacks.
+    size=$(stat -c %s "$dir/$1" 2>/dev/null)
+    ((from <= size)) || from=$size
+  fi
+}
+
+begin_logs() {
+  load
+  find_start out
+  find_start err
+  [[ -z $trimmed ]] || reply trimmed
+  [[ -z ${record[.tee:]} || ${record[.tee:]} == resumed || ${record[.end]} ]] || reply unlogged
+  say "begin $from_out" "begin $from_err"
 }
 
 follow() {
-  local senders=()
-  if [[ $tail_lines ]]; then from_out=$(tail_offset "$dir/out") from_err=$(tail_offset "$dir/err"); fi
-  say "begin $from_out" "begin $from_err"
+  local senders=() trimmed=''
+  begin_logs
   if [[ $stop ]] && is_live; then
-    halt_in_background "$stop" "$grace_ms"
-  elif [[ $stop && ($leftovers || -z ${record[.end]}) ]]; then
-    sweep_as_root_if_possible "" "${record[.supervisor]}" "$run" "$rank" "$grace_ms" TERM || note survivors 1
+    if [[ -z ${record[.taker]}${record[.supervisor]} ]] && take_run; then
+      note end "stopped 0 0"
+    else
+      await is_decided
+      halt_in_background "$stop" "$grace_ms"
+    fi
+  elif [[ $stop && -z ${record[.end]} ]]; then
+    over_processes '' sweep "$grace_ms" TERM >&7
   fi
 
   if end_frames_will_come; then
@@ -65,7 +89,7 @@ follow() {
     listen is_being_sent 2>/dev/null
     kill "${senders[@]}" 2>/dev/null
   else
-    logs_were_cut && record[.tee:]='cut'
+    if logs_were_cut || [[ $trimmed ]]; then record[.tee:]='cut'; fi
     send_log "$dir/out" "$from_out" & senders+=($!)
     { send_log "$dir/err" "$from_err"; } >&2 & senders+=($!)
     wait "${senders[@]}"
@@ -73,16 +97,4 @@ follow() {
   fi
   # bash would tell the client's stderr of the senders that it killed.
   exec 2>/dev/null
-}
-
-# For attach and stop, whose client may number the machines otherwise than the launching one did.
-follow_any_rank() {
-  local base state
-  find_record || for base in "${bases[@]}"; do
-    for state in "$base"/{quick,kept}/"$run".*/state; do
-      [[ -s $state ]] && state=${state%/state} && rank=${state##*.}
-    done
-  done
-  open_record
-  follow
 }

@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# Prints this machine's records, for runs, attach and stop.
+# Prints this machine's records, for every verb that picks a run.
+# Given: nothing.
 
 list_runs() {
-  local base state folder
+  local base state folder now
   for base in "${bases[@]}"; do
     is_ours "$base" || continue
     # By count alone: the log that is over the size may be the one that attach has come for.
@@ -10,9 +11,10 @@ list_runs() {
     for state in "$base"/{quick,kept}/*/state; do
       [[ -s $state ]] || continue
       folder=${state%/state}
-      echo "record ${folder##*/}"
+      read_clock
+      echo "record ${folder##*/}"$'\n'"now $now"
       # Asked before the journal is read, so that a run that ends in between does not look lost.
-      is_supervised "$state" && echo "supervised 1"
+      is_held "$state" && echo "held 1"
       printf '%s\n' "$(<"$state")"
     done
   done 2>/dev/null

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Lets the workers of one pod log in to each other. Each makes its own key, which never leaves it.
 # Files are replaced in one step and with the same content everywhere, as the home may be shared.
+# Given: pod; for trust_peers also known_hosts, config and hosts.
 
 folder=~/.ssh/tpu-config/$pod
 draft=$folder/draft.$rank.$$

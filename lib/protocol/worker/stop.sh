@@ -1,70 +1,30 @@
 # shellcheck shell=bash disable=SC2154
 # Ending a script and everything that it started.
+# Given: run, rank, grace_ms.
 
-# Sends the first signal, waits out the grace, then kills. Fails if anything survives.
-# It stands alone, as it is captured to sudo.
+# Sends signal $2, waits $1 milliseconds, then kills. Prints what the journal should know of it.
 sweep() {
-  local leader=$1 supervisor=$2 run=$3 rank=$4 grace_ms=$5 signal=$6
-  local -A members strangers parents starts groups
-  local found=() pid deadline _
-
-  # A process group misses the children of timeout, set -m and setsid, and sudo clears the
-  # environment, so a process counts if any of these links it to the run.
-  belongs() {
-    local environment IFS=$'\n'
-    [[ $1 == "$leader" || $2 == "$leader" || /proc/$1/fd/1 -ef /proc/$supervisor/fd/3 ]] && return
-    mapfile -d '' environment <"/proc/$1/environ" || return
-    [[ $IFS${environment[*]}$IFS == *${IFS}TPU_CONFIG_RUN="$run"$IFS* &&
-      $IFS${environment[*]}$IFS == *${IFS}TPU_CONFIG_RANK="$rank"$IFS* ]]
-  }
-
-  scan() {
-    local file line grew=1
-    parents=() starts=() found=()
-    for file in /proc/[0-9]*/stat; do
-      read -r -d '' line <"$file"
-      pid=${line%% *}
-      # shellcheck disable=SC2086
-      set -- ${line##*) }
-      # Skips kernel threads, and zombies unless their other threads are still exiting.
-      [[ $pid && ${4:-0} != 0 && ($1 != Z || ${18} != 1) ]] || continue
-      parents[$pid]=$2 groups[$pid]=$3 starts[$pid]=$pid.${20}
-      [[ ${members[$pid.${20}]}${strangers[$pid.${20}]} ]] && continue
-      if belongs "$pid" "$4"; then members[$pid.${20}]=1; else strangers[$pid.${20}]=1; fi
+  local pid deadline _
+  if scan; then
+    # The script's own group gets it in one call, which also reaches a child forked since the scan.
+    for pid in "${found[@]}"; do [[ ${groups[$pid]} == "$leader" ]] || kill "-$2" "$pid"; done
+    [[ -z $leader ]] || kill "-$2" -- "-$leader"
+    kill -CONT "${found[@]}"
+    deadline=$((${EPOCHREALTIME//[.,]/} + $1 * 1000))
+    while scan && ((${EPOCHREALTIME//[.,]/} < deadline)); do sleep 0.05; done
+    ((${#found[@]} == 0)) || echo "killed $1"
+    for _ in {1..50}; do
+      scan || break
+      kill -KILL "${found[@]}"
+      sleep 0.1
     done
-    while ((grew)); do
-      grew=0
-      for pid in "${!parents[@]}"; do
-        [[ -z ${members[${starts[$pid]}]} && ${members[${starts[${parents[$pid]}]:-none}]} ]] || continue
-        members[${starts[$pid]}]=1 grew=1
-      done
-    done
-    for pid in "${!starts[@]}"; do [[ ${members[${starts[$pid]}]} ]] && found+=("$pid"); done
-    ((${#found[@]}))
-  }
-
-  scan || return 0
-  # The script's own group gets it in one call, which also reaches a child forked since the scan.
-  for pid in "${found[@]}"; do [[ ${groups[$pid]} == "$leader" ]] || kill "-$signal" "$pid"; done
-  [[ -z $leader ]] || kill "-$signal" -- "-$leader"
-  kill -CONT "${found[@]}"
-  deadline=$((${EPOCHREALTIME//[.,]/} + grace_ms * 1000))
-  while scan && ((${EPOCHREALTIME//[.,]/} < deadline)); do sleep 0.05; done
-  for _ in {1..50}; do
-    scan || return 0
-    kill -KILL "${found[@]}"
-    sleep 0.1
-  done
-  return 1
-} 2>/dev/null
-
-sweep_as_root_if_possible() {
-  if sudo -n true; then
-    { declare -f sweep; echo 'sweep "$@"'; } | sudo -n bash --norc -s -- "$@"
-  else
-    sweep "$@"
+    ((${#found[@]} == 0)) || echo "survivors ${found[*]:0:10}"
   fi
-} >/dev/null 2>&1
+  [[ $shared ]] || return 0
+  # It leaves by itself with its last session.
+  for _ in {1..10}; do [[ -e /proc/$shared/exe ]] || return 0; sleep 0.05; done
+  echo "spared the tmux server that it started (pid $shared), which has other sessions"
+}
 
 # Stops a live run: why, and the grace. The supervisor waits for "swept" before it reports the end.
 halt() {
@@ -76,8 +36,7 @@ halt() {
     signal=TERM
     load
   fi
-  sweep_as_root_if_possible "${record[.script]}" "${record[.supervisor]}" "$run" "$rank" "$2" "$signal" ||
-    note survivors 1
+  over_processes "${record[.script]}" sweep "$2" "$signal" >&7
   note swept 1
 }
 
@@ -92,3 +51,10 @@ listen() {
     "$@" || break
   done
 }
+
+# Waits for these children. bash 5.0 can `wait` only for its latest process substitution.
+outlive() {
+  local pid
+  wait "$@"
+  for pid; do while kill -0 "$pid"; do sleep 0.02; done; done
+} 2>/dev/null

@@ -74,12 +74,13 @@ def test_run_passes_its_flags_and_then_the_words_unchanged(installed):
 
 def test_run_with_local_folders_and_caches_fails_as_t5x_does(installed):
     words = ['model_dir=~/a "b"', "tfds_data_dir=data", "seqio_additional_cache_dirs=gs://x,/y"]
+    assert "has no seqio_additional_cache_dirs" in installed.succeeds("t5x-run", *words).stderr
+    installed.sh("echo '# seqio_additional_cache_dirs' >>'my t5x/t5x/main.py'")
     installed.fails("t5x-run", *words, "--env", "STATUS=7")
     assert json.loads(installed.sh("cat arguments")) == [
         "--run_mode=train",
         f'--gin.MODEL_DIR="{HOME}/a \\"b\\"/logs"',
         f"--tfds_data_dir={HOME}/data",
-        "--undefok=seqio_additional_cache_dirs",
         "--seqio_additional_cache_dirs=gs://x,/y",
     ]
 

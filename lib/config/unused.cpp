@@ -1,0 +1,59 @@
+#include "config/unused.h"
+
+#include <fmt/format.h>
+
+namespace tpu {
+namespace {
+
+/// Flags that other settings can leave with nothing to do.
+struct Condition {
+  std::string_view names;
+  bool is_idle;
+  std::string_view when;
+};
+
+std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
+  const bool is_run = verb.name.empty();
+  const bool shows_lines = is_run || verb.name == "attach";
+  return {
+      {"tpu_zone project use_alpha internal_ip tunnel_through_iap", !settings.hosts.empty(), "with --hosts"},
+      {"upload_delete", settings.upload.empty(), "without --upload"},
+      {"accelerate_version", !settings.install_accelerate, "without --install_accelerate"},
+      {"tpu_type", settings.num_tpu_hosts.has_value(), "beside --num_tpu_hosts"},
+      {"log_dir", is_run && settings.detach, "with --detach; give it to attach"},
+      {"output", is_run && settings.detach && settings.output != "json", "with --detach, unless it is json"},
+      {"output", !shows_lines && settings.output != "json" && settings.output != "lines",
+       "here, unless it is json"},
+      {"grace connect_timeout persist verbose", settings.gcloud_only, "with --gcloud_only"},
+      {"persist", verb.name == "doctor", "on doctor, which always connects afresh"},
+      {"name", !settings.operands.empty(), "when a run is named already"},
+  };
+}
+
+}  // namespace
+
+Strings unused_flags(const CommandLine& line, const Settings& settings) {
+  Problems warnings;
+  const Verb& verb = *line.verb;
+  for (const Assignment& assignment : line.layer) {
+    const Setting& setting = *assignment.setting;
+    if (setting.is_switch() && assignment.values == Strings{"false"}) continue;
+    if (!setting.is_used_by(verb)) {
+      warnings.add(
+          "", fmt::format("{} has no effect on {}", setting.flag(), verb.name.empty() ? "a run" : verb.name));
+      continue;
+    }
+    for (const Condition& condition : conditions(settings, verb)) {
+      if (condition.is_idle && std::ranges::count(words(condition.names), setting.name) != 0)
+        warnings.add("", fmt::format("{} has no effect {}", setting.flag(), condition.when));
+    }
+  }
+  for (const std::string& word : words(join(settings.ssh_flag, " "))) {
+    const bool asks_for_terminal = word == "-t" || word == "-tt" || contains(word, "RequestTTY");
+    if (asks_for_terminal && verb.name.empty() && !settings.gcloud_only)
+      warnings.add("", fmt::format("--ssh_flag {} has no effect: scripts get no terminal", word));
+  }
+  return warnings.messages();
+}
+
+}  // namespace tpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "config/flags.h"
+
+namespace tpu {
+
+/// A warning for each flag that would have no effect. Keys are spared, since all verbs share a config file.
+Strings unused_flags(const CommandLine& line, const Settings& settings);
+
+}  // namespace tpu
