@@ -17,7 +17,7 @@ void require_open_files(const Settings& settings, size_t workers) {
   const bool in_turns = settings.parallel && !settings.fail_fast && settings.name.empty();
   const size_t sessions = in_turns ? std::min(workers, static_cast<size_t>(*settings.parallel)) : workers;
   const size_t files = (settings.log_dir.empty() ? 0 : 2) + (settings.output == "fold" ? 2 : 0);
-  const size_t needed = 7 * sessions + files * workers + 32;
+  const size_t needed = 7 * sessions * (settings.send_stdin ? 2 : 1) + files * workers + 32;
   if (const size_t limit = raise_open_file_limit(); limit < needed) {
     throw BadInput(
         fmt::format("{} need {} open files and the hard limit is {}; raise ulimit -Hn, or add --parallel N",
@@ -45,7 +45,10 @@ Site& Context::site() {
     sweep_scratch_folders();
     return ssh_transport(loop, pod, settings.persist);
   };
-  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout});
+  Strings identity = provider_->connection_names();
+  append(identity, {settings.project, settings.tpu_zone});
+  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout,
+                            &history_.emplace(identity)});
 }
 
 std::string Context::announcement() {

@@ -42,6 +42,7 @@ class Context {
   std::string announcement();
 
   std::unique_ptr<Provider> provider_;
+  std::optional<History> history_;
   std::optional<Site> site_;
 };
 

@@ -12,7 +12,8 @@ int fetch_verb(Context& context) {
   context.problems.attempt("", require_rsync);
   if (!context.begin("fetch")) return kSuccess;
   Fleet fleet(context.site());
-  const Outcome outcome = fetch(fleet, {settings.operands[0], settings.operands[1], settings.parallel});
+  const Outcome outcome =
+      fetch(fleet, {settings.operands[0], settings.operands[1], settings.parallel, settings.allow_missing});
   for (const Result& worker : outcome.pod.workers) {
     if (context.wants_json()) context.console.write(kOut, fetch_event(worker));
   }

@@ -44,9 +44,11 @@ Strings unprinted_parts(const Plan& plan, const Settings& settings) {
   }
   for (const auto& variable : plan.environment)
     parts.push_back("env " + variable.first + " (its value is sent on ssh's stdin)");
+  for (const std::string& pattern : settings.upload_exclude)
+    parts.push_back("leave out of uploads: " + quote(pattern));
   if (plan.needs_peers && !settings.peers) parts.emplace_back("--peers");
   const Strings beyond = beyond_gcloud(settings);
-  const Strings shown_already = words("--upload --env --worker --node --hosts --queued_resource");
+  const Strings shown_already = words("--upload --env --env_file --worker --node --hosts --queued_resource");
   for (const Setting* setting : all_settings()) {
     const bool in_use =
         std::ranges::count(beyond, setting->flag()) != 0 || (setting->name == "replace" && settings.replace);
@@ -85,11 +87,13 @@ void warn_of_unread_stdin(Context& context) {
   const auto reads_it = [](const StepRequest& step) {
     return step.kind == StepKind::file && step.value == "-";
   };
-  if (context.settings.gcloud_only || std::ranges::any_of(context.settings.steps, reads_it) ||
+  const Settings& settings = context.settings;
+  if (settings.send_stdin || !settings.interactive.empty() || std::ranges::any_of(settings.steps, reads_it) ||
       !has_unread_data(STDIN_FILENO))
     return;
   context.console.say(
-      "tpu-config: warning: stdin was not sent to the workers; to run it, use --command_file -");
+      "tpu-config: warning: stdin was not sent to the workers; add --stdin, or to run it, use --command_file "
+      "-");
 }
 
 int leave_to_gcloud(Context& context, const Plan& plan) {
@@ -111,7 +115,7 @@ void tell_of_detached(Context& context, const Outcome& outcome) {
                                   settings.name.empty() ? outcome.run : settings.name));
   if (settings.fail_fast)
     context.console.say(
-        "--fail_fast gated only the start; tpu-config attach --fail_fast stops all when one fails");
+        "--fail_fast guarded only the start; tpu-config attach --fail_fast stops all when one fails");
 }
 
 }  // namespace
@@ -132,12 +136,15 @@ int run_verb(Context& context) {
   }
   const auto& outcome = std::get<Outcome>(launched);
   warn_of_unread_stdin(context);
-  if (settings.detach) tell_of_detached(context, outcome);
+  const bool has_left = settings.detach_after > Duration::zero()
+                            ? std::ranges::any_of(outcome.pod.workers, &Result::is<Detached>)
+                            : settings.detach;
+  if (has_left) tell_of_detached(context, outcome);
   const int status = context.conclude(outcome, {.composition = &plan.composition,
                                                 .keep_going = settings.keep_going,
                                                 .offer_retry = true,
                                                 .all_or_none = settings.fail_fast || !settings.name.empty()});
-  if (status != kSuccess || settings.detach) return status;
+  if (status != kSuccess || has_left) return status;
   return succeed(context, plan,
                  fmt::format("succeeded on {} after {}", counted(outcome.pod.workers.size(), "worker"),
                              format_elapsed(outcome.pod.elapsed)));

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "config/values.h"
 #include "exit_status.h"
-#include "job/fleet.h"
+#include "job/environment.h"
+#include "job/login.h"
 #include "process/capture.h"
-#include "protocol/requests.h"
 #include "verbs.h"
 
 namespace tpu {
@@ -45,11 +46,16 @@ class Forwards {
 
 int shell_verb(Context& context) {
   if (!context.begin("shell")) return kSuccess;
+  const Settings& settings = context.settings;
+  // A shell is also for finding out what is wrong, so a variable that is missing does not keep it shut.
+  Problems missing;
+  const LoginSpec spec{settings.workdir, settings.venv,
+                       resolve_environment(settings, settings.origin, missing)};
+  for (const std::string& problem : missing.messages())
+    context.console.say("tpu-config: warning: " + problem);
   Fleet fleet(context.site());
-  if (fleet.chosen().size() > 1)
-    throw BadInput("shell opens one worker; give --worker one number, and --node too");
-  const PodResult connected = fleet.collect(ping_request());
-  if (!connected.all_ok()) return context.conclude(fleet.judge(connected));
+  const Login login = prepare_login(fleet, spec);
+  if (!login.connected.all_ok()) return context.conclude(fleet.judge(login.connected));
 
   const WorkerId worker = fleet.chosen().front();
   context.loop.catch_hang_up();
@@ -62,7 +68,9 @@ int shell_verb(Context& context) {
   }
   context.flush();
   // -A counts only if the master has it too.
-  return run_in_foreground(context.loop, {fleet.transport().login_command(worker, {"-A"})});
+  Strings argv = fleet.transport().login_command(worker, {"-A", isatty(STDIN_FILENO) != 0 ? "-t" : "-T"});
+  argv.push_back(login.command);
+  return run_in_foreground(context.loop, {argv});
 }
 
 }  // namespace tpu

@@ -9,6 +9,9 @@ namespace tpu {
 int run_verb(Context& context);
 int runs_verb(Context& context);
 int attach_verb(Context& context);
+int logs_verb(Context& context);
+int status_verb(Context& context);
+int stacks_verb(Context& context);
 int stop_verb(Context& context);
 int fetch_verb(Context& context);
 int shell_verb(Context& context);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/channel.h"
+#include "base/duration.h"
 
 namespace tpu {
 
@@ -12,6 +13,7 @@ struct Chunk {
   Channel channel;
   std::string_view bytes;
   std::uint64_t offset = 0;  ///< Of its first byte, in the worker's log.
+  UnixMs time = 0;           ///< When it was written, to a tenth of a second or so; 0 if that is not known.
 };
 
 }  // namespace tpu

@@ -59,6 +59,30 @@ std::string heredoc(int fd, const std::string& text, std::string_view rest = "")
   return fmt::format("{}<<\"{}\"{}\n{}{}{}\n", fd, end, rest, text, text.ends_with('\n') ? "" : "\n", end);
 }
 
+std::string is_conda(const std::string& folder) {
+  return fmt::format("[ -d {0}/conda-meta ] && [ ! -e {0}/bin/activate ]", folder);
+}
+
+/// What `conda activate` does, which a script cannot call: it is a function from the end of ~/.bashrc.
+std::string enter_conda(const std::string& folder) {
+  return fmt::format(
+      R"(export CONDA_PREFIX={}; export PATH="$CONDA_PREFIX/bin:$PATH"; )"
+      R"(for tpu_hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ ! -e "$tpu_hook" ] || . "$tpu_hook" || :; done)",
+      folder);
+}
+
+/// Lines that were added to a recipe after its release say so, and must not make --once run it again.
+std::vector<Step> as_first_released(std::vector<Step> steps) {
+  for (Step& step : steps) {
+    if (step.kind != Kind::recipe) continue;
+    Strings lines = split(step.text, '\n');
+    std::erase_if(lines,
+                  [](const std::string& line) { return line.ends_with("# --once ignores this line"); });
+    step.text = join(lines, "\n");
+  }
+  return steps;
+}
+
 class Composer {
  public:
   Composer(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads)
@@ -75,8 +99,7 @@ class Composer {
   }
 
   std::string text(const Helpers& helpers) {
-    sourced_ = 0;
-    Strings line = opening();
+    Strings line = opening(helpers.knows_conda);
     if (std::ranges::all_of(steps_, [&](const Step& step) { return is_inline(step); })) {
       for (const Step& step : steps_) line.push_back(step.text);
       return join(line, "; ");
@@ -98,15 +121,18 @@ class Composer {
     return step.kind == Kind::command && is_simple_command(step.text) && !takes_arguments(step);
   }
 
-  Strings opening() const {
+  Strings opening(bool knows_conda) const {
     Strings line = {"cd " + quote_worker_path(folder())};
     if (!spec_.venv.empty()) {
       const std::string venv = quote_worker_path(spec_.venv);
       if (has(Kind::recipe)) {  // One of them may be about to make it.
         line.push_back("export TPU_CONFIG_VENV=" + venv);
         line.push_back(fmt::format("[ ! -e {0}/bin/activate ] || . {0}/bin/activate", venv));
+        if (knows_conda)
+          line.push_back(fmt::format("if {}; then {}; export VIRTUAL_ENV={}; fi", is_conda(venv),
+                                     enter_conda(venv), venv));
       } else {
-        line.push_back(fmt::format(". {}/bin/activate", venv));
+        line.push_back(knows_conda ? activation(spec_.venv) : fmt::format(". {}/bin/activate", venv));
       }
     }
     // Even --keep_going must not run on in the wrong folder or with the wrong Python.
@@ -151,10 +177,10 @@ class Composer {
   int sourced_ = 0;
 };
 
-void name_family(const StepSpec& spec, Composition& composition) {
+void name_family(const std::vector<Step>& steps, const StepSpec& spec, Composition& composition) {
   Strings family = {spec.workdir, spec.venv};
   Strings content;
-  for (const Step& step : composition.steps) {
+  for (const Step& step : steps) {
     family.push_back(step.kind == Kind::command ? step.text : step.label);
     if (step.kind != Kind::command) append(content, {step.text, join(step.parameters, " ")});
   }
@@ -164,14 +190,21 @@ void name_family(const StepSpec& spec, Composition& composition) {
 
 }  // namespace
 
-const Helpers kHelpers = {kFirstStepHelpers, kFirstScriptHelper};
+const Helpers kHelpers = {kFirstStepHelpers, kFirstScriptHelper, /*knows_conda=*/true};
+
+std::string activation(const std::string& folder) {
+  const std::string path = quote_worker_path(folder);
+  return fmt::format("if {}; then {}; else . {}/bin/activate; fi", is_conda(path), enter_conda(path), path);
+}
 
 Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads,
                     const Helpers& helpers) {
   Composer composer(steps, spec, has_uploads);
-  Composition composition{composer.text(helpers), composer.folder(), steps, spec.arguments,
-                          composer.text({kFirstStepHelpers, kFirstScriptHelper})};
-  name_family(spec, composition);
+  const std::vector<Step> first_steps = as_first_released(steps);
+  Composition composition{
+      composer.text(helpers), composer.folder(), steps, spec.arguments,
+      Composer(first_steps, spec, has_uploads).text({kFirstStepHelpers, kFirstScriptHelper})};
+  name_family(first_steps, spec, composition);
   if (composition.text.size() > kStringLimit) {
     throw BadInput(
         fmt::format("the steps come to {} bytes, over the limit of {}; send long text with --upload",

@@ -15,6 +15,7 @@ constexpr std::string_view kFailureNotice = "tpu-config: exit ";
 struct Helpers {
   std::string_view steps;
   std::string_view script;
+  bool knows_conda = false;
 };
 /// Those of today.
 extern const Helpers kHelpers;
@@ -30,6 +31,9 @@ struct Composition {
   std::string family;    ///< A digest that stays the same when only a file or a recipe's parameter changes.
   std::string content;   ///< A digest of those; empty if there are none.
 };
+
+/// A command that activates the venv or conda environment in `folder`.
+std::string activation(const std::string& folder);
 
 /// Joins the steps into one bash string in which the user's lines stand as written.
 /// It starts in the home if there are uploads. Throws BadInput if the string is too long.

@@ -40,8 +40,7 @@ void require_venv_after_recipes(const std::string& venv, std::vector<Step>& step
 }
 
 void check_arguments(const StepSpec& spec, const std::vector<Step>& steps, Problems& problems) {
-  if (spec.arguments.empty()) return;
-  if (steps.empty()) return problems.add("", "the words after -- go to the last step, and there is none");
+  if (spec.arguments.empty() || steps.empty()) return;
   const Step& last = steps.back();
   if (last.kind == Step::Kind::command && !reads_arguments(last.text)) {
     problems.add("", fmt::format("the last command never reads the words after --; add \"$@\" to it: {}",

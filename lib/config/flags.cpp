@@ -42,6 +42,28 @@ std::vector<Mention> find_mentions(Strings argv) {
   return mentions;
 }
 
+/// What to say to a verb of some other tool; empty if it is none.
+std::string our_word_for(const std::string& word) {
+  const std::vector<std::pair<std::string_view, std::string_view>> habits = {
+      {"kill cancel abort terminate", "stop"},
+      {"ssh login connect", "shell"},
+      {"top htop watch info", "status"},
+      {"ps ls jobs queue history", "runs"},
+      {"log tail cat grep", "logs"},
+      {"scp cp get pull download", "fetch"},
+      {"dump stack py-spy", "stacks"},
+      {"check health", "doctor"},
+      {"wait follow", "attach"},
+  };
+  for (const auto& [theirs, ours] : habits) {
+    if (std::ranges::count(words(theirs), word) != 0)
+      return fmt::format("our verb for that is: tpu-config {}", ours);
+  }
+  if (std::ranges::count(words("run exec launch start"), word) != 0)
+    return "a run needs no verb: tpu-config -- df -h";
+  return word == "help" ? "use --help" : "";
+}
+
 class FlagReader {
  public:
   FlagReader(CommandLine& line, Problems& problems) : line_(line), problems_(problems) {}
@@ -133,6 +155,9 @@ CommandLine parse_command_line(Strings argv, Problems& problems) {
     line.verb = &*verb;
     argv.erase(argv.begin());
   }
+  if (const std::string ours = argv.empty() || !line.verb->name.empty() ? "" : our_word_for(argv.front());
+      !ours.empty())
+    throw BadInput(fmt::format("there is no verb \"{}\"; {}", argv.front(), ours));
   if (const auto dashes = std::ranges::find(argv, "--"); dashes != argv.end()) {
     line.arguments.assign(dashes + 1, argv.end());
     argv.erase(dashes, argv.end());

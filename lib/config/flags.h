@@ -11,7 +11,8 @@ struct CommandLine {
   Strings arguments;
 };
 
-/// Reads the words after the program's name.
+/// Reads the words after the program's name. Throws BadInput for another tool's verb, since the rest
+/// would make no sense to us.
 CommandLine parse_command_line(Strings argv, Problems& problems);
 
 }  // namespace tpu

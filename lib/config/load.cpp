@@ -3,32 +3,27 @@
 #include <fmt/format.h>
 
 #include "base/embedded.h"
+#include "base/shell.h"
 #include "config/accelerate_file.h"
+#include "config/discovery.h"
 #include "config/toml_file.h"
 
 namespace tpu {
 namespace {
 
-const fs::path kProjectConfig = "tpu-config.toml";
-
-std::vector<fs::path> discover_files() {
-  std::vector<fs::path> paths = {
-      accelerate_default_config(),
-      folder_from("XDG_CONFIG_HOME", home_folder() / ".config") / "tpu-config/config.toml",
-      kProjectConfig,
-  };
-  std::erase_if(paths, [](const fs::path& path) { return !is_present(path); });
-  return paths;
-}
-
-/// A cloned repository must not be able to run programs on this computer.
-void refuse_local_programs(Layer& layer, Problems& problems) {
+/// A cloned repository must not be able to run programs on this computer, nor to do what is costly
+/// merely because the user stands in its folder.
+void refuse_untrusted(Layer& layer, const fs::path& path, bool is_profile, Problems& problems) {
   std::erase_if(layer, [&](const Assignment& assignment) {
-    if (!assignment.setting->has(Setting::kRunsLocally)) return false;
+    const Setting& setting = *assignment.setting;
+    const bool never = setting.has(Setting::kNotDiscovered);
+    if (!never && (is_profile || !setting.has(Setting::kProfileOnly))) return false;
     problems.add(
         assignment.origin,
-        fmt::format("a discovered file may not set {}; use the flag, or trust the file with --config_file {}",
-                    assignment.setting->name, kProjectConfig.string()));
+        fmt::format(
+            "a discovered file may {}; use the flag, or trust the file with --config_file {}",
+            fmt::format(fmt::runtime(never ? "not set {}" : "set {} only in a [profile.NAME]"), setting.name),
+            path.string()));
     return true;
   });
 }
@@ -44,10 +39,10 @@ ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems
     if (path.extension() == ".toml") throw;
     throw BadInput(fmt::format("{}; if it is accelerate's config, end its name in .yaml", error.what()));
   }
-  const bool distrusted = discovered && path == kProjectConfig;
-  if (distrusted) refuse_local_programs(file.layer, problems);
+  const bool distrusted = discovered && path.filename() == kProjectConfig;
+  if (distrusted) refuse_untrusted(file.layer, path, /*is_profile=*/false, problems);
   for (auto& [name, layer] : file.profiles) {
-    if (distrusted) refuse_local_programs(layer, problems);
+    if (distrusted) refuse_untrusted(layer, path, /*is_profile=*/true, problems);
     Settings unused;  // A mistake in any profile is found now, not on the day it is needed.
     apply_layer(layer, unused, problems);
   }
@@ -91,6 +86,22 @@ void check_combinations(const Settings& settings, Problems& problems) {
   }
   if (settings.replace && settings.name.empty())
     refuse("replace", "replace needs a run's name; add --name NAME");
+  if (settings.send_stdin || !settings.interactive.empty()) {
+    const std::string key = settings.send_stdin ? "stdin" : "interactive";
+    const auto reads_stdin = [](const StepRequest& step) {
+      return step.kind == StepKind::file && step.value == "-";
+    };
+    if (settings.send_stdin && !settings.interactive.empty())
+      refuse(key, "--interactive takes our stdin too; drop one");
+    if (std::ranges::any_of(settings.steps, reads_stdin))
+      refuse(key, "--command_file - takes our stdin too; name a file");
+    if (settings.detach || settings.detach_after > Duration::zero())
+      refuse(key, "a run that detaches can get no input; add --no_detach");
+    if (settings.send_stdin && settings.parallel) refuse(key, "all workers read it at once; drop --parallel");
+    if (settings.send_stdin && settings.once)
+      refuse(key, "--once cannot tell one input from another; use --upload");
+    if (!settings.send_stdin && settings.sudo) refuse(key, "drop --sudo, and write sudo in the command");
+  }
   if (!settings.hosts.empty() && settings.origin("wait") == "--wait") {
     refuse("wait", "--hosts has no TPU to wait for; use --connect_timeout");
   }
@@ -117,6 +128,44 @@ void check_verb(const CommandLine& line, Problems& problems) {
   }
 }
 
+Settings merge(const std::vector<fs::path>& paths, const CommandLine& line, const Settings& flags,
+               Problems& problems) {
+  Settings settings = default_settings();
+  std::vector<ConfigFile> files;
+  for (const fs::path& path : paths) {
+    problems.attempt("", [&] {
+      files.push_back(read_config(path, /*discovered=*/flags.config_file.empty(), problems));
+      apply_layer(files.back().layer, settings, problems);
+      settings.files_read.push_back(path.string());
+    });
+  }
+  settings.incomplete = files.size() < paths.size();
+  for (const std::string& name : flags.profile) apply_profile(name, files, settings, problems);
+  apply_layer(line.layer, settings, problems);
+  return settings;
+}
+
+bool names_pod(const Settings& settings) {
+  return std::ranges::any_of(all_settings(), [&](const Setting* setting) {
+    return setting->has(Setting::kTarget) && !settings.origin(setting->key()).empty();
+  });
+}
+
+Settings merge_found_files(const CommandLine& line, const Settings& flags, Problems& problems) {
+  if (!flags.config_file.empty()) return merge({flags.config_file}, line, flags, problems);
+  std::vector<fs::path> paths = discover_files();
+  const Problems before = problems;
+  Settings settings = merge(paths, line, flags, problems);
+  if (names_pod(settings) || settings.incomplete || (line.verb->bit & Verb::kConnecting) == 0)
+    return settings;
+  std::optional<fs::path> above;
+  problems.attempt("", [&] { above = find_in_parents(); });
+  if (!above) return settings;
+  problems = before;  // It may have the profile that was missed.
+  paths.insert(std::ranges::find(paths, fs::path(kProjectConfig)), *above);
+  return merge(paths, line, flags, problems);
+}
+
 }  // namespace
 
 const Settings& default_settings() {
@@ -137,23 +186,13 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   apply_layer(line.layer, flags, problems);
   if (flags.help || flags.version) return flags;
 
-  Settings settings = default_settings();
-  const bool discovered = flags.config_file.empty();
-  std::vector<ConfigFile> files;
-  const std::vector<fs::path> paths =
-      discovered ? discover_files() : std::vector<fs::path>{flags.config_file};
-  for (const fs::path& path : paths) {
-    problems.attempt("", [&] {
-      files.push_back(read_config(path, discovered, problems));
-      apply_layer(files.back().layer, settings, problems);
-      settings.files_read.push_back(path.string());
-    });
-  }
-  settings.incomplete = files.size() < paths.size();
-  for (const std::string& name : flags.profile) apply_profile(name, files, settings, problems);
-  apply_layer(line.layer, settings, problems);
+  Settings settings = merge_found_files(line, flags, problems);
   settings.operands = line.operands;
-  settings.arguments = line.arguments;
+  if (settings.steps.empty() && !settings.install_accelerate && !line.arguments.empty()) {
+    settings.steps.push_back({StepKind::command, quote_all(line.arguments), "--"});
+  } else {
+    settings.arguments = line.arguments;
+  }
   check_combinations(settings, problems);
   if (line.verb->name == "shell") {  // It opens one worker, so that only one needs a connection.
     if (settings.worker == "all") settings.worker = "0";

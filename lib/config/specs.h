@@ -45,19 +45,28 @@ struct StepSpec {
 
 /// What the script is given, and how it is run.
 struct JobSpec {
-  Strings upload, env;
+  Strings upload, upload_exclude, env, env_file;
   bool upload_delete = false, peers = false, peer_ssh = false, sudo = false, once = false;
   std::string name;
   bool detach = false, replace = false, fail_fast = false;
-  Duration timeout{}, grace{};
+  Duration timeout{}, stall_timeout{}, detach_after{}, grace{};
+  std::string fail_on, interactive;
+  bool send_stdin = false;
   std::optional<int> parallel;
 };
 
 /// What is shown of it.
 struct OutputSpec {
   std::string output, log_dir;
-  std::optional<int> tail;
-  bool verbose = false;
+  bool timestamps = false, verbose = false;
+};
+
+/// Which part of a run's output is wanted.
+struct LogSpec {
+  std::optional<int> tail, attempt;
+  Duration since{};
+  std::string grep;
+  bool follow = false;
 };
 
 /// Where each value came from, to start a message with.

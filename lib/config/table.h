@@ -18,7 +18,11 @@ struct Verb {
     kDoctor = 1U << 6U,
     kDisconnect = 1U << 7U,
     kLocal = 1U << 8U,  ///< Has nothing to do with a pod.
-    kConnecting = kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
+    kLogs = 1U << 9U,
+    kStatus = 1U << 10U,
+    kStacks = 1U << 11U,
+    kLooking = kLogs | kStatus | kStacks,
+    kConnecting = kLooking | kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
     kAny = ~0U,
   };
 
@@ -33,13 +37,15 @@ struct Verb {
 /// One setting, declared once. Flags, keys, help, completions and the reference derive from it.
 struct Setting {
   enum Trait : unsigned {
-    kFlagOnly = 1U << 0U,      ///< Has no key in a config file.
-    kBeyondGcloud = 1U << 1U,  ///< gcloud alone cannot honour it, so a run that sets it is not plain.
-    kRunsLocally = 1U << 2U,   ///< Can make ssh run a local program, so a discovered file may not set it.
-    kLocalPath = 1U << 3U,     ///< In a TOML file it starts at that file.
-    kTarget = 1U << 4U,        ///< One of the ways to name the machines; a later one replaces the others.
-    kNumeric = 1U << 5U,       ///< Text that TOML may also give as a whole number.
-    kExclusive = 1U << 6U,     ///< To another verb the flag is an error.
+    kFlagOnly = 1U << 0U,       ///< Has no key in a config file.
+    kBeyondGcloud = 1U << 1U,   ///< gcloud alone cannot honour it, so a run that sets it is not plain.
+    kNotDiscovered = 1U << 2U,  ///< Can make ssh run a local program, so a discovered file may not set it.
+    kLocalPath = 1U << 3U,      ///< In a TOML file it starts at that file.
+    kTarget = 1U << 4U,         ///< One of the ways to name the machines; a later one replaces the others.
+    kNumeric = 1U << 5U,        ///< Text that TOML may also give as a whole number.
+    kProfileOnly =
+        1U << 7U,           ///< A discovered file may set it only in a profile, which the user must ask for.
+    kExclusive = 1U << 6U,  ///< To another verb the flag is an error.
   };
   using Field = std::variant<bool Settings::*, std::string Settings::*, Strings Settings::*,
                              std::optional<int> Settings::*, Duration Settings::*, StepKind>;

@@ -14,14 +14,17 @@ struct Condition {
 
 std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
   const bool is_run = verb.name.empty();
-  const bool shows_lines = is_run || verb.name == "attach";
+  const bool shows_lines = is_run || verb.name == "attach" || verb.name == "logs";
+  const bool detaches = is_run && settings.detach && settings.detach_after == Duration::zero();
   return {
       {"tpu_zone project use_alpha internal_ip tunnel_through_iap", !settings.hosts.empty(), "with --hosts"},
-      {"upload_delete", settings.upload.empty(), "without --upload"},
+      {"timestamps", settings.output != "lines" || detaches,
+       "unless lines are shown; JSON has the time anyway"},
+      {"upload_delete upload_exclude", settings.upload.empty(), "without --upload"},
       {"accelerate_version", !settings.install_accelerate, "without --install_accelerate"},
       {"tpu_type", settings.num_tpu_hosts.has_value(), "beside --num_tpu_hosts"},
-      {"log_dir", is_run && settings.detach, "with --detach; give it to attach"},
-      {"output", is_run && settings.detach && settings.output != "json", "with --detach, unless it is json"},
+      {"log_dir", detaches, "with --detach; give it to attach"},
+      {"output", detaches && settings.output != "json", "with --detach, unless it is json"},
       {"output", !shows_lines && settings.output != "json" && settings.output != "lines",
        "here, unless it is json"},
       {"grace connect_timeout persist verbose", settings.gcloud_only, "with --gcloud_only"},
@@ -51,7 +54,8 @@ Strings unused_flags(const CommandLine& line, const Settings& settings) {
   for (const std::string& word : words(join(settings.ssh_flag, " "))) {
     const bool asks_for_terminal = word == "-t" || word == "-tt" || contains(word, "RequestTTY");
     if (asks_for_terminal && verb.name.empty() && !settings.gcloud_only)
-      warnings.add("", fmt::format("--ssh_flag {} has no effect: scripts get no terminal", word));
+      warnings.add(
+          "", fmt::format("--ssh_flag {} has no effect: for a terminal, use --interactive WORKER", word));
   }
   return warnings.messages();
 }

@@ -5,6 +5,7 @@
 #include <regex>
 
 #include "base/errors.h"
+#include "base/pattern.h"
 #include "base/ranges.h"
 
 namespace tpu {
@@ -64,6 +65,30 @@ void check_variable(const std::string& value) {
       "UID EUID PPID SHELLOPTS BASHOPTS BASHPID BASH_VERSINFO RANDOM SRANDOM SECONDS "
       "LINENO GROUPS EPOCHSECONDS EPOCHREALTIME PWD OLDPWD _");
   if (std::ranges::count(taken, name) != 0) throw BadInput(name + " belongs to bash; choose another name");
+}
+
+void check_pattern(const std::string& value) {
+  const Pattern checked(value);
+}
+
+void check_exclusion(const std::string& value) {
+  if (value.starts_with('!')) throw BadInput("a pattern cannot take files back in; use .gitignore for that");
+}
+
+void check_worker(const std::string& value) {
+  parse_worker(value);
+}
+
+std::pair<std::optional<int>, int> parse_worker(const std::string& value) {
+  const auto index = [&](const std::string& text) {
+    const auto number = parse_number(text).value_or(kMostWorkers);
+    if (number >= kMostWorkers)
+      throw BadInput(fmt::format("\"{}\" is not one worker, such as 3 or SLICE:3", value));
+    return static_cast<int>(number);
+  };
+  const auto [first, second] = cut(value, ':');
+  if (contains(value, ":")) return {index(first), index(second)};
+  return {std::nullopt, index(first)};
 }
 
 void check_forward(const std::string& value) {

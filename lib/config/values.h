@@ -16,8 +16,13 @@ void check_positive(const std::string& value);
 void check_tpu_type(const std::string& value);
 void check_accelerate_version(const std::string& value);
 void check_variable(const std::string& value);
+void check_pattern(const std::string& value);
+void check_exclusion(const std::string& value);
+void check_worker(const std::string& value);
 void check_forward(const std::string& value);
 
+/// The slice, if one is given, and the worker of "3" or "1:3".
+std::pair<std::optional<int>, int> parse_worker(const std::string& value);
 /// NAME, from "NAME" or "USER@NAME".
 std::string without_user(const std::string& login);
 /// The number of workers in one slice of a type such as "v4-16".

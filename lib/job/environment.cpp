@@ -4,12 +4,17 @@
 
 #include <cstdlib>
 
+#include "base/files.h"
 #include "compose/step.h"
+#include "config/dotenv.h"
 
 namespace tpu {
 
 Variables resolve_environment(const JobSpec& spec, const Origins& origin, Problems& problems) {
   Variables variables;
+  for (const std::string& path : spec.env_file)
+    problems.attempt(origin("env_file"),
+                     [&] { read_dotenv(read_text(path, kConfigLimit), path, variables, problems); });
   for (const std::string& entry : spec.env) {
     const auto [name, given] = cut(entry, '=');
     const char* value = contains(entry, "=") ? given.c_str() : std::getenv(name.c_str());

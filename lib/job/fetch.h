@@ -8,6 +8,7 @@ struct FetchSpec {
   std::string remote;
   fs::path folder;
   std::optional<int> parallel;
+  bool allow_missing = false;
 };
 
 /// Copies a path from each chosen worker into a folder of its own. Throws BadInput if that cannot be made.

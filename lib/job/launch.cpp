@@ -1,8 +1,14 @@
 #include "job/launch.h"
 
+#include <unistd.h>
+
 #include "base/digest.h"
+#include "base/pattern.h"
 #include "base/shell.h"
+#include "config/values.h"
 #include "job/provenance.h"
+#include "job/recorder.h"
+#include "process/terminal.h"
 #include "protocol/peer_ssh.h"
 #include "transfer/upload_digest.h"
 
@@ -28,6 +34,7 @@ PodResult connect_peers(Fleet& fleet) {
 StartFields describe_launch(Loop& loop, const Plan& plan) {
   const JobSpec& spec = plan.spec;
   const Composition& composition = plan.composition;
+  const bool follows_first = spec.detach_after > Duration::zero();
   StartFields fields{.record = {.id = new_run_id(),
                                 .name = spec.name,
                                 .title = title_of(composition),
@@ -39,13 +46,17 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
                      .script = composition.text,
                      .environment = plan.environment,
                      .manifests = manifest_names(plan.uploads),
-                     .detach = spec.detach,
+                     .detach = spec.detach && !follows_first,
                      .replace = spec.replace,
                      .fail_fast = spec.fail_fast,
                      .sudo = spec.sudo,
-                     .timeout = spec.timeout};
+                     .is_kept = spec.detach || follows_first || !spec.name.empty(),
+                     .timeout = spec.timeout,
+                     .stall_timeout = spec.stall_timeout,
+                     .fail_on = spec.fail_on.empty() ? "" : Pattern(spec.fail_on).text(),
+                     .has_input = spec.send_stdin || !spec.interactive.empty()};
   // It costs a process, which a quick command should not pay for.
-  if (spec.detach || !spec.name.empty()) fields.record.commit = git_commit(loop, plan.uploads);
+  if (fields.is_kept) fields.record.commit = git_commit(loop, plan.uploads);
   // A run without --once can undo one with it, so it too says what it has, if that is cheap to tell.
   const std::string uploads = digest_uploads(loop, plan.uploads, /*at_any_cost=*/spec.once);
   if (spec.once) fields.once = {composition.identity, uploads};
@@ -58,6 +69,14 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
   return fields;
 }
 
+int rank_of(const std::string& worker, const Workers& chosen) {
+  const auto [slice, index] = parse_worker(worker);
+  for (const WorkerId& id : chosen) {
+    if (id.worker == index && id.slice == slice.value_or(chosen.front().slice)) return id.rank;
+  }
+  throw BadInput("--interactive: " + worker + " is not among the chosen workers, " + label_of(chosen));
+}
+
 Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
   const JobSpec& spec = plan.spec;
   fields.record.ranks.clear();
@@ -65,21 +84,29 @@ Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
   fields.pod_size = fleet.pod().routes.size();
   if (plan.needs_peers) fields.environment["TPU_CONFIG_HOSTS"] = join(fleet.peers(), ",");
   if (spec.peer_ssh) fields.host_file = host_file(fleet.peers());
+  if (!spec.interactive.empty())
+    fields.terminal = {rank_of(spec.interactive, fleet.chosen()), terminal_size(), environment_value("TERM")};
   Task task = fleet.task(Task::Kind::start, start_request(fields));
   task.token = fields.record.token;
   task.all_or_none = fields.all_or_none();
   task.timeout = spec.timeout;
   task.grace = spec.grace;
   if (!plan.uploads.empty()) task.files = plan_uploads(plan.uploads, spec.upload_delete);
-  return {fleet.chosen(), task, {spec.fail_fast, spec.parallel}, /*shown=*/true};
+  if (fields.has_input) {
+    task.input = {STDIN_FILENO, input_request(fields.record.id),
+                  fields.terminal ? std::optional(fields.terminal->rank) : std::nullopt};
+  }
+  RunRules rules{spec.fail_fast, spec.parallel};
+  if (spec.detach_after > Duration::zero()) rules.detach_after = spec.detach_after;
+  return {fleet.chosen(), task, rules, /*shown=*/true};
 }
 
 }  // namespace
 
 std::variant<Outcome, RanWithoutUs> launch(Site& site, Plan plan) {
-  list_uploads(site.loop, plan.uploads);
+  list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
   // Hours may pass, and the folders change meanwhile.
-  if (site.provider.await()) list_uploads(site.loop, plan.uploads);
+  if (site.provider.await()) list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
   auto found = site.provider.find(plan.is_plain ? std::optional(plan.composition.text) : std::nullopt);
   if (const auto* ran = std::get_if<RanWithoutUs>(&found)) return *ran;
   Fleet fleet(site, std::get<Pod>(std::move(found)));
@@ -94,8 +121,18 @@ Outcome launch_on(Fleet& fleet, const Plan& plan) {
     site.observer.on_notice("--peer_ssh needs every worker of the pod, so no step was run");
     return fleet.judge(std::move(peers));
   }
-  PodResult result = fleet.carry_out([&] { return start_work(fleet, plan, fields); });
-  return fleet.judge(std::move(result), fields.record, /*saw_end=*/true);
+  Recorder recorder(site, fields.record);
+  PodResult result = fleet.carry_out([&] {
+    Work work = start_work(fleet, plan, fields);
+    work.rules.tap = [&](size_t index, const Chunk& chunk) {
+      recorder.add(fleet.chosen(), index, chunk);
+      return true;
+    };
+    return work;
+  });
+  Outcome outcome = fleet.judge(std::move(result), fields.record, /*saw_end=*/true);
+  recorder.conclude(outcome);
+  return outcome;
 }
 
 }  // namespace tpu

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/grouping.h"
+#include "job/recorder.h"
 #include "protocol/requests.h"
 
 namespace tpu {
@@ -45,22 +46,27 @@ Workers workers_of(const RunRecord& run, const Fleet& fleet) {
   return workers;
 }
 
-PodResult follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
-  Task task = fleet.task(Task::Kind::follow, follow_request(run.id));
-  task.token = run.token;
-  task.grace = grace_for(run, spec.stop);
-  task.tail = spec.tail;
-  PodResult result = fleet.carry_out([&] {
-    return Work{workers_of(run, fleet),
-                task,
-                {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at},
-                /*shown=*/true};
-  });
+Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
+  Work work{workers_of(run, fleet),
+            fleet.task(Task::Kind::follow, follow_request(run.id)),
+            {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at},
+            /*shown=*/true};
+  work.task.token = run.token;
+  work.task.grace = grace_for(run, spec.stop);
+  work.task.tail = spec.tail;
+  Recorder recorder(fleet.site(), run);
+  work.rules.tap = [&](size_t index, const Chunk& chunk) {
+    recorder.add(work.workers, index, chunk);
+    return true;
+  };
+  PodResult result = fleet.carry_out([&] { return work; });
   // The run's time, not ours.
   result.elapsed = {};
   for (const Result& worker : result.workers)
     result.elapsed = std::max<Clock::duration>(result.elapsed, worker.elapsed);
-  return result;
+  Outcome outcome = fleet.judge(std::move(result), run, /*saw_end=*/run.live());
+  recorder.conclude(outcome);
+  return outcome;
 }
 
 Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec) {
@@ -68,9 +74,9 @@ Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec) 
   const std::optional<RunRecord> run = list.pick(wanted);
   if (!run) return fleet.judge(list.answers);
   fleet.site().observer.on_notice(fmt::format("attached to {}: {}", run->id, run->title));
-  PodResult result = follow(fleet, *run, spec);
-  list.add_unasked(result);
-  return fleet.judge(std::move(result), *run, /*saw_end=*/run->live());
+  Outcome outcome = follow(fleet, *run, spec);
+  list.add_unasked(outcome.pod);
+  return outcome;
 }
 
 PodResult stop_run(Fleet& fleet, const RunRecord& run, const StopSpec& spec) {

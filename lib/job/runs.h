@@ -36,7 +36,7 @@ struct FollowSpec {
 };
 
 /// Shows a run's output until it ends.
-PodResult follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec);
+Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec);
 Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec);
 
 /// Stops a run, in whatever state it is, and waits. A worker is ok only if the run's end there is

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "history/history.h"
 #include "run/events.h"
 #include "run/pod_result.h"
 #include "run/transport.h"
@@ -13,6 +14,8 @@ class Observer : public RunListener {
  public:
   /// The events up to finish_task count these workers. `shown`: their output is the user's.
   virtual void begin_task(const Workers& workers, bool shown) = 0;
+  /// That worker has the terminal, so its output must pass untouched.
+  virtual void on_terminal_lent(size_t /*index*/) {}
   /// Called until it gives false, so that output that was held back can be printed at the reader's pace.
   virtual bool finish_task() = 0;
 };
@@ -25,6 +28,7 @@ struct Site {
   Observer& observer;
   const TargetSpec& target;
   Duration connect_timeout;
+  const History* history = nullptr;
   /// How long the cloud may take to admit that a pod has gone.
   Duration settle = std::chrono::seconds(30);
 };

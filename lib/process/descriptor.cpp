@@ -61,6 +61,21 @@ bool has_unread_data(int fd) {
   return isatty(fd) == 0 && ioctl(fd, FIONREAD, &waiting) == 0 && waiting != 0;
 }
 
+std::optional<std::string> read_available(int fd, size_t limit) {
+  std::string bytes;
+  std::array<char, 65536> block;
+  for (pollfd readable{fd, POLLIN, 0}; bytes.size() < limit && poll(&readable, 1, 0) > 0;) {
+    const ssize_t size = read(fd, block.data(), std::min(block.size(), limit - bytes.size()));
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+      throw std::system_error(errno, std::generic_category(), "cannot read stdin");
+    if (size == 0 && bytes.empty()) return std::nullopt;
+    if (size <= 0) break;
+    bytes.append(block.data(), static_cast<size_t>(size));
+    if (isatty(fd) != 0) break;  // Its end of input comes only once, and must not be lost behind other bytes.
+  }
+  return bytes;
+}
+
 int write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(fd, bytes.data(), bytes.size());

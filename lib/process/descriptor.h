@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -42,6 +43,9 @@ bool is_port_taken(int port);
 
 /// Whether `fd` is a file or a pipe with bytes waiting.
 bool has_unread_data(int fd);
+
+/// What can be read without waiting, up to `limit` bytes; nothing at the end. Throws std::system_error.
+std::optional<std::string> read_available(int fd, size_t limit);
 
 /// Blocks until all is written. Gives 0, or the errno that stopped it.
 int write_all(int fd, std::string_view bytes);

@@ -67,6 +67,10 @@ void Stream::write(std::string_view bytes) {
   if (idle) state_->flush();
 }
 
+size_t Stream::backlog() const {
+  return state_->unsent.size();
+}
+
 void Stream::set_paused(bool paused) {
   state_->paused = paused;
   state_->await_data();

@@ -20,6 +20,8 @@ class Stream {
 
   /// Queues bytes. If the other end is gone they are dropped; reading is what notices that.
   void write(std::string_view bytes);
+  /// How many of those are still queued.
+  size_t backlog() const;
   void set_paused(bool paused);
 
  private:

@@ -107,9 +107,9 @@ std::vector<RunRecord> pick_runs(const std::vector<RunRecord>& runs, const std::
     if (run.live()) picked.push_back(run);
   }
   if (latest == nullptr) {
-    throw BadInput(wanted.empty()
-                       ? "the workers remember no run"
-                       : fmt::format("the workers remember no run \"{}\"; see tpu-config runs", wanted));
+    throw UnknownRun(wanted.empty()
+                         ? "the workers remember no run"
+                         : fmt::format("the workers remember no run \"{}\"; see tpu-config runs", wanted));
   }
   if (wanted.empty() && picked.size() > 1) refuse_choice(picked, /*by_id=*/false);
   if (picked.empty() && wanted.empty() && !or_latest) throw BadInput("no run is live; see tpu-config runs");

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/errors.h"
 #include "base/ranges.h"
 #include "protocol/result.h"
 
@@ -44,6 +45,11 @@ struct RunRecord {
   bool live() const;
   /// Whether it is nothing but reservations that nobody holds.
   bool lapsed() const;
+};
+
+/// No run has the id or name that was asked for.
+struct UnknownRun : BadInput {
+  using BadInput::BadInput;
 };
 
 /// Oldest first.

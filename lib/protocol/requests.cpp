@@ -67,6 +67,7 @@ std::string seal(const Envelope& envelope, const std::string& request) {
                          {"replaces", join(envelope.claim.value_or(Strings()), " ")},
                          {"from_out", std::to_string(envelope.from_out)},
                          {"from_err", std::to_string(envelope.from_err)},
+                         {"skips_ahead", flag(envelope.skips_ahead)},
                          {"tail_lines", envelope.tail ? std::to_string(*envelope.tail) : ""},
                          {"stop", envelope.stop},
                          {"grace_ms", std::to_string(envelope.grace.count())},
@@ -102,6 +103,19 @@ std::string follow_request(const std::string& run) {
                      {{"run", run}});
 }
 
+std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern) {
+  return worker_code({"record.sh", "follow.sh", "excerpt.sh"}, "excerpt",
+                     {{"run", run}, {"since", since > 0 ? std::to_string(since) : ""}, {"pattern", pattern}});
+}
+
+std::string inspect_request(const std::string& run, const std::string& function) {
+  return errand_request(worker_code({"processes.sh", "inspect.sh"}, function + "\ntrue", {{"run", run}}));
+}
+
+std::string input_request(const std::string& run) {
+  return worker_code({"record.sh", "processes.sh", "stop.sh", "input.sh"}, "feed", {{"run", run}});
+}
+
 std::string new_run_id() {
   const std::time_t now = std::time(nullptr);
   std::array<char, 32> stamp{};
@@ -130,8 +144,7 @@ std::string start_request(const StartFields& fields) {
           {"script", fields.script},
           {"header", header_of(run)},
           {"environment", fmt::format("TPU_CONFIG_SIZE={} PYTHONUNBUFFERED=1{}", fields.pod_size, given)},
-          // Quick commands are pruned among themselves, so that they never push out a job's log.
-          {"pool", fields.detach || !run.name.empty() ? "kept" : "quick"},
+          {"pool", fields.is_kept ? "kept" : "quick"},
           {"host_file", fields.host_file},
           {"uploaded", join(fields.manifests, " ")},
           {"name", run.name},
@@ -145,6 +158,12 @@ std::string start_request(const StartFields& fields) {
           {"once_script", fields.once && fields.once->script != fields.script ? fields.once->script : ""},
           {"family", fields.family},
           {"content", fields.content},
+          {"stall_ms", milliseconds(fields.stall_timeout)},
+          {"fail_on", fields.fail_on},
+          {"input", flag(fields.has_input)},
+          {"terminal", fields.terminal ? fields.terminal->size : ""},
+          {"terminal_rank", fields.terminal ? std::to_string(fields.terminal->rank) : ""},
+          {"terminal_type", fields.terminal ? fields.terminal->type : ""},
           {"timeout_ms", milliseconds(fields.timeout)},
       });
 }

@@ -26,6 +26,7 @@ struct Envelope {
   /// Once every worker has been reserved: the runs that this one will replace.
   std::optional<Strings> claim;
   std::uint64_t from_out = 0, from_err = 0;
+  bool skips_ahead = false;  ///< We have not read up to those offsets, so the end may lie before them.
   std::optional<int> tail;
   std::string stop;  ///< Why the script is to be ended at once, if it is.
   Duration grace{};
@@ -47,12 +48,24 @@ std::string ping_request();
 /// The errand whose answers parse_stop_report reads.
 std::string stop_request(const std::string& run, bool overrides_grace);
 std::string follow_request(const std::string& run);
+/// For the verb logs. `since` and `pattern` may be 0 and empty.
+std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern);
+/// An errand that calls one function of inspect.sh.
+std::string inspect_request(const std::string& run, const std::string& function);
+/// For the session that feeds a script's stdin.
+std::string input_request(const std::string& run);
 
 /// All that a worker needs to know to start a script.
 struct StartFields {
   struct Once {
     std::string script;   ///< See Composition::identity.
     std::string uploads;  ///< Their digest.
+  };
+
+  struct Terminal {
+    int rank;
+    std::string size;  ///< "ROWS COLUMNS".
+    std::string type;
   };
 
   RunRecord record;  ///< Without its workers.
@@ -64,7 +77,11 @@ struct StartFields {
   std::optional<Once> once;
   std::string family, content;  ///< See once.sh.
   bool detach = false, replace = false, fail_fast = false, sudo = false;
-  Duration timeout{};
+  bool is_kept = false;  ///< It is a job, whose log quick commands must not push out.
+  Duration timeout{}, stall_timeout{};
+  std::string fail_on;
+  bool has_input = false;
+  std::optional<Terminal> terminal;
 
   /// Whether it starts nowhere unless every worker is ready.
   bool all_or_none() const { return fail_fast || !record.name.empty(); }

@@ -1,5 +1,7 @@
 #include "protocol/result.h"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "base/text.h"
@@ -7,7 +9,8 @@
 namespace tpu {
 namespace {
 
-constexpr std::array<std::string_view, 2> kHaltCauses = {"stopped", "timed_out"};
+constexpr std::array<std::string_view, 5> kHaltCauses = {"stopped", "timed_out", "stalled", "matched",
+                                                         "input_cut"};
 
 struct StatusOf {
   Status operator()(Lost /*lost*/) const { return Status::lost; }
@@ -15,7 +18,10 @@ struct StatusOf {
   Status operator()(Skipped /*skipped*/) const { return Status::ok; }
   Status operator()(Detached /*detached*/) const { return Status::ok; }
   Status operator()(Halted halted) const {
-    return halted.cause == Halted::Cause::stopped ? Status::stopped : Status::timed_out;
+    if (halted.cause == Halted::Cause::stopped) return Status::stopped;
+    return halted.cause == Halted::Cause::timed_out || halted.cause == Halted::Cause::stalled
+               ? Status::timed_out
+               : Status::failed;
   }
   Status operator()(NotStarted unstarted) const {
     if (unstarted.cause == NotStarted::Cause::unreachable) return Status::unreachable;
@@ -70,6 +76,11 @@ Result parse_ending(std::string_view text) {
     result.ending = NotStarted{NotStarted::Cause::stopped};
   } else if (halt != kHaltCauses.end()) {
     Halted halted{static_cast<Halted::Cause>(halt - kHaltCauses.begin())};
+    if (halted.cause == Halted::Cause::stalled)
+      result.trouble.cause = "it was silent for all of --stall_timeout";
+    if (halted.cause == Halted::Cause::matched)
+      result.trouble.cause = "--fail_on matched" + (rest.empty() ? "" : ": " + rest);
+    if (halted.cause == Halted::Cause::input_cut) result.trouble.cause = "its input was cut short";
     if (contains(flags, "k")) halted.fate = Halted::Fate::killed;
     if (contains(flags, "s")) {
       halted.fate = Halted::Fate::unconfirmed;
@@ -97,6 +108,21 @@ Result parse_ending(std::string_view text) {
             : "the run ended without a status: the worker restarted, or our process there was killed";
   }
   return result;
+}
+
+std::string format_ending(const Result& result) {
+  std::string how = result.is<Exited>() ? "exit" : (result.is<Skipped>() ? "skipped" : "lost");
+  if (const auto* halted = std::get_if<Halted>(&result.ending)) how = name_of(halted->cause);
+  if (result.is<NotStarted>()) how = result.status() == Status::failed ? "refused" : "stopped";
+  return fmt::format("{} {} {} -{}{}@{}", how, result.exit_code().value_or(0), result.elapsed.count(),
+                     result.is<NotStarted>() ? "n" : "", result.needed_kill() ? "k" : "", result.ended_at);
+}
+
+std::string outcome_name(const Result& result) {
+  if (result.is<Skipped>()) return "skipped";
+  if (result.status() == Status::failed && result.exit_code())
+    return fmt::format("exit {}", *result.exit_code());
+  return replace_all(name_of(result.status()), "_", " ");
 }
 
 }  // namespace tpu

@@ -27,7 +27,7 @@ struct Exited {
 };
 /// We ended the script, or tried to.
 struct Halted {
-  enum class Cause { stopped, timed_out };
+  enum class Cause { stopped, timed_out, stalled, matched, input_cut };
   enum class Fate { ended, killed, unconfirmed };
   Cause cause = Cause::stopped;
   Fate fate = Fate::ended;
@@ -82,5 +82,9 @@ struct Result {
 
 /// Reads "HOW CODE MILLISECONDS FLAGS TEXT", as a worker reports an end. Anything else is Lost.
 Result parse_ending(std::string_view text);
+std::string format_ending(const Result& result);
+
+/// A few words for one outcome: "ok", "exit 1", "timed out".
+std::string outcome_name(const Result& result);
 
 }  // namespace tpu

@@ -21,17 +21,35 @@ void Transcript::feed(Channel channel, std::string_view bytes, Listener& listene
     if (piece.is_frame) {
       take_frame(stream, piece.text, listener);
     } else if (stream.begun) {
-      listener.on_chunk({channel, piece.text, *stream.offset - piece.size});
+      pass_on(stream, {channel, piece.text, *stream.offset - piece.size}, listener);
     } else if (stream.data) {
       *stream.data += piece.text;
     }
   });
 }
 
-void Transcript::take_frame(Position& stream, std::string_view words, Listener& listener) {
-  const auto [kind, rest] = cut(words, ' ');
+void Transcript::pass_on(Position& stream, Chunk chunk, Listener& listener) {
+  for (; !stream.times.empty(); stream.times.pop_front()) {
+    const auto [size, time] = stream.times.front();
+    if (size <= chunk.offset) continue;
+    const std::string_view part = chunk.bytes.substr(0, size - chunk.offset);
+    listener.on_chunk({chunk.channel, part, chunk.offset, time});
+    if (part.size() == chunk.bytes.size()) return;
+    chunk = {chunk.channel, chunk.bytes.substr(part.size()), size};
+  }
+  listener.on_chunk(chunk);
+}
+
+void Transcript::take_frame(Position& stream, std::string_view text, Listener& listener) {
+  const auto [kind, rest] = cut(text, ' ');
   if (kind == "data") {
     stream.data = "";
+  } else if (kind == "times") {
+    stream.times.clear();
+    for (const std::string& line : words(std::exchange(stream.data, std::nullopt).value_or(""), "\n")) {
+      const auto [size, time] = cut(line, ' ');
+      stream.times.emplace_back(parse_number(size).value_or(0), parse_time(time));
+    }
   } else if (kind == "begin") {
     stream.begun = true;
     stream.offset = parse_number(rest).value_or(0);

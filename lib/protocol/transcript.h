@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 
 #include "base/chunk.h"
@@ -23,6 +24,11 @@ class Transcript {
 
   explicit Transcript(std::string token) : token_(std::move(token)) {}
 
+  /// Makes the first session start there, and not at the top.
+  void skip_to(const std::array<std::uint64_t, 2>& offsets) {
+    for (const Channel channel : kChannels) streams_[channel].offset = offsets[channel];
+  }
+
   /// A new session: all before its begin frames is replies, and the noise of start-up files.
   void start_session();
   void feed(Channel channel, std::string_view bytes, Listener& listener);
@@ -38,11 +44,13 @@ class Transcript {
   struct Position {
     std::optional<FrameScanner> scanner;
     std::optional<std::uint64_t> offset;
-    std::optional<std::string> data;  ///< Since a "data" frame.
+    std::optional<std::string> data;                     ///< Since a "data" frame.
+    std::deque<std::pair<std::uint64_t, UnixMs>> times;  ///< The log had this size at that time.
     bool begun = false;
     bool ended = false;
   };
-  void take_frame(Position& stream, std::string_view words, Listener& listener);
+  static void pass_on(Position& stream, Chunk chunk, Listener& listener);
+  void take_frame(Position& stream, std::string_view text, Listener& listener);
 
   std::string token_;
   std::array<Position, 2> streams_;

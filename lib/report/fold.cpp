@@ -24,9 +24,9 @@ LineSplitter::Emit FoldPrinter::keep_in(Source& source) {
   };
 }
 
-void FoldPrinter::on_output(size_t index, Channel channel, std::string_view bytes) {
-  Source& source = sources_[channel * sources_.size() / 2 + index];
-  source.lines.feed(bytes, keep_in(source));
+void FoldPrinter::on_output(size_t index, const Chunk& chunk) {
+  Source& source = sources_[chunk.channel * sources_.size() / 2 + index];
+  source.lines.feed(chunk.bytes, keep_in(source));
 }
 
 std::deque<FoldPrinter::Fold> FoldPrinter::find_folds() {

@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "process/spool.h"
 #include "report/line_splitter.h"
 #include "report/printer.h"
-#include "report/spool.h"
 
 namespace tpu {
 
@@ -13,7 +13,7 @@ class FoldPrinter : public Printer {
  public:
   FoldPrinter(const Workers& workers, Console& console);
 
-  void on_output(size_t index, Channel channel, std::string_view bytes) override;
+  void on_output(size_t index, const Chunk& chunk) override;
   bool print_held() override;
   std::string failure() const override { return failure_; }
 

@@ -33,16 +33,37 @@ Json errand_event(std::string_view kind, const Result& result) {
   return json;
 }
 
+Json record_event(std::string_view kind, const RunRecord& run, const WorkerRecord& worker) {
+  using State = WorkerRecord::State;
+  Json json = event(kind, worker.result.id);
+  json["id"] = run.id;
+  json["name"] = run.name.empty() ? Json() : Json(run.name);
+  json["started"] = run.started / 1000;
+  if (!run.readable) {
+    json["status"] = "unknown";
+  } else if (worker.live()) {
+    json["status"] = worker.state == State::waiting ? "waiting" : "running";
+  } else {
+    add_outcome(worker.result, json);
+  }
+  if (!run.launcher.empty()) json["launcher"] = run.launcher;
+  if (!run.arguments.empty()) json["arguments"] = run.arguments;
+  if (!run.commit.empty()) json["commit"] = run.commit;
+  json["attempt"] = run.attempt;
+  return json;
+}
+
 std::string as_line(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
 
-std::string line_event(const WorkerId& id, Channel channel, std::string_view text, bool whole) {
+std::string line_event(const WorkerId& id, const Chunk& line, bool whole) {
   Json json = event("line", id);
-  json["stream"] = channel == kOut ? "stdout" : "stderr";
-  json["text"] = text;
+  json["stream"] = line.channel == kOut ? "stdout" : "stderr";
+  json["text"] = line.bytes;
+  json["time"] = static_cast<double>(line.time) / 1000;
   if (!whole) json["continued"] = true;
   return as_line(json);
 }
@@ -58,22 +79,35 @@ std::string detached_event(const std::string& run) {
 }
 
 std::string run_event(const RunRecord& run, const WorkerRecord& worker) {
-  using State = WorkerRecord::State;
-  Json json = event("run", worker.result.id);
-  json["id"] = run.id;
-  json["name"] = run.name.empty() ? Json() : Json(run.name);
-  json["started"] = run.started / 1000;
-  if (!run.readable) {
-    json["status"] = "unknown";
-  } else if (worker.live()) {
-    json["status"] = worker.state == State::waiting ? "waiting" : "running";
-  } else {
-    add_outcome(worker.result, json);
-  }
-  if (!run.launcher.empty()) json["launcher"] = run.launcher;
-  if (!run.arguments.empty()) json["arguments"] = run.arguments;
-  if (!run.commit.empty()) json["commit"] = run.commit;
-  json["attempt"] = run.attempt;
+  return as_line(record_event("run", run, worker));
+}
+
+std::string status_event(const RunRecord& run, const Vitals& worker) {
+  Json json = record_event("status", run, worker.record);
+  const auto or_null = [](const std::optional<std::uint64_t>& number) {
+    return number ? Json(*number) : Json();
+  };
+  json["seconds"] = to_seconds(worker.record.result.elapsed);
+  json["silent_seconds"] = worker.silent ? Json(to_seconds(*worker.silent)) : Json();
+  json["last_line"] = worker.last_line;
+  json["cpu_percent"] = or_null(worker.cpu_percent);
+  json["memory_bytes"] = or_null(worker.memory_bytes);
+  json["disk_free_bytes"] = or_null(worker.free_bytes);
+  return as_line(json);
+}
+
+std::string attempt_event(const PastRun& past) {
+  return as_line({{"event", "attempt"},
+                  {"attempt", past.run.attempt},
+                  {"id", past.run.id},
+                  {"started", past.run.started / 1000},
+                  {"ended_by", past.verdict.empty() ? Json() : Json(past.verdict)}});
+}
+
+std::string stack_event(const WorkerId& id, const Stack& stack) {
+  Json json = event("stack", id);
+  json["pid"] = stack.pid;
+  json["text"] = stack.text;
   return as_line(json);
 }
 

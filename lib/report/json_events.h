@@ -1,17 +1,20 @@
 #pragma once
 
-#include "base/channel.h"
-#include "protocol/records.h"
+#include "history/history.h"
+#include "protocol/inspection.h"
 
 // The lines of --output json. Programs depend on these keys: add to them, never change them.
 namespace tpu {
 
-std::string line_event(const WorkerId& id, Channel channel, std::string_view text, bool whole);
+std::string line_event(const WorkerId& id, const Chunk& line, bool whole);
 std::string result_event(const Result& result);
 /// After --detach.
 std::string detached_event(const std::string& run);
 /// For `runs`: one run on one worker.
 std::string run_event(const RunRecord& run, const WorkerRecord& worker);
+std::string status_event(const RunRecord& run, const Vitals& worker);
+std::string attempt_event(const PastRun& past);
+std::string stack_event(const WorkerId& id, const Stack& stack);
 /// For `stop`, whose errand gave `result`.
 std::string stop_event(const std::string& run, const Result& result);
 std::string fetch_event(const Result& result);

@@ -13,8 +13,10 @@ constexpr size_t kLongestShown = 300;
 
 }  // namespace
 
-void LastWords::add(Channel channel, std::string_view bytes) {
-  std::string& text = text_[channel];
+void LastWords::add(const Chunk& chunk) {
+  traceback_.add(chunk);
+  const std::string_view bytes = chunk.bytes;
+  std::string& text = text_[chunk.channel];
   text += bytes.substr(bytes.size() - std::min(bytes.size(), kKept));
   if (text.size() > 2 * kKept) text.erase(0, text.size() - kKept);
 }

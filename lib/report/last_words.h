@@ -1,14 +1,15 @@
 #pragma once
 
-#include "base/channel.h"
-#include "base/text.h"
+#include "report/traceback.h"
 
 namespace tpu {
 
 /// The end of one worker's output, kept for the summary.
 class LastWords {
  public:
-  void add(Channel channel, std::string_view bytes);
+  void add(const Chunk& chunk);
+
+  const Traceback& traceback() const { return traceback_; }
 
   /// The last few lines of stdout, then of stderr.
   Strings lines() const;
@@ -19,6 +20,7 @@ class LastWords {
   Strings all_lines(Channel channel) const;
 
   std::array<std::string, 2> text_;
+  Traceback traceback_;
 };
 
 }  // namespace tpu

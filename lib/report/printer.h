@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/chunk.h"
 #include "protocol/result.h"
 #include "report/console.h"
 
@@ -11,7 +12,7 @@ namespace tpu {
 class Printer {
  public:
   virtual ~Printer() = default;
-  virtual void on_output(size_t /*index*/, Channel /*channel*/, std::string_view /*bytes*/) {}
+  virtual void on_output(size_t /*index*/, const Chunk& /*chunk*/) {}
   virtual void on_finished(size_t /*index*/, const Result& /*result*/) {}
   /// Comes about once a second.
   virtual void show_progress() {}
@@ -21,7 +22,8 @@ class Printer {
   virtual std::string failure() const { return ""; }
 };
 
-std::unique_ptr<Printer> make_printer(std::string_view form, const Workers& workers, Console& console);
+std::unique_ptr<Printer> make_printer(std::string_view form, bool timestamps, const Workers& workers,
+                                      Console& console);
 
 /// How long a line may grow before it is passed on in pieces: 1 MiB, less on a large pod.
 size_t longest_line(size_t workers);

@@ -77,6 +77,8 @@ std::string remedy_for(const Result& result, const LastWords& last_words, const 
            "their top; "
            "give the program's whole path, export PATH in a step, or use --venv";
   }
+  if (contains(said, "BdbQuit"))
+    return "a debugger needs a terminal; add: --interactive " + std::to_string(result.id.worker);
   if (could_keep_going(result, last_words, context)) {
     return "the run stops at the first failure; to go on past it, add: --keep_going";
   }

@@ -13,7 +13,8 @@ void Report::on_detail(const std::string& line) {
 
 void Report::begin_task(const Workers& workers, bool shown) {
   shown_ = shown;
-  printer_ = make_printer(shown ? spec_.output : "none", workers, console_);
+  has_terminal_.reset();
+  printer_ = make_printer(shown ? spec_.output : "none", spec_.timestamps, workers, console_);
   bars_shown_at_ = {};
   delay_due_.reset();
   if (!shown) return;
@@ -30,11 +31,16 @@ bool Report::finish_task() {
   return false;
 }
 
+void Report::on_terminal_lent(size_t index) {
+  if (spec_.output != "json") has_terminal_ = index;
+}
+
 void Report::on_output(size_t index, const Chunk& chunk) {
   if (!shown_) return;
   if (logs_) logs_->write(index, chunk);
-  last_words_[index].add(chunk.channel, chunk.bytes);
-  printer_->on_output(index, chunk.channel, chunk.bytes);
+  last_words_[index].add(chunk);
+  if (has_terminal_ == index) return console_.write(chunk.channel, chunk.bytes);
+  printer_->on_output(index, chunk);
 }
 
 void Report::on_transferred(const std::vector<Result>& workers, std::string_view verb) {
@@ -43,6 +49,7 @@ void Report::on_transferred(const std::vector<Result>& workers, std::string_view
 
 void Report::on_finished(size_t index, const Result& result) {
   if (logs_ && (result.is<Exited>() || result.is<Halted>())) logs_->begin(index);
+  if (has_terminal_ == index) has_terminal_.reset();
   printer_->on_finished(index, result);
 }
 
@@ -52,7 +59,7 @@ void Report::on_progress(const std::vector<Activity>& workers, Clock::duration e
     printer_->show_progress();
   }
   if (spec_.verbose || !console_.has_status_line()) show_delay(workers, elapsed);
-  console_.set_status(status_text(workers, elapsed));
+  if (!has_terminal_) console_.set_status(status_text(workers, elapsed));
 }
 
 void Report::show_delay(const std::vector<Activity>& workers, Clock::duration elapsed) {

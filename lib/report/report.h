@@ -18,6 +18,7 @@ class Report : public Observer {
   void on_waiting(const std::string& text) override { console_.set_status(text); }
 
   void begin_task(const Workers& workers, bool shown) override;
+  void on_terminal_lent(size_t index) override;
   void on_output(size_t index, const Chunk& chunk) override;
   void on_transferred(const std::vector<Result>& workers, std::string_view verb) override;
   void on_finished(size_t index, const Result& result) override;
@@ -37,6 +38,7 @@ class Report : public Observer {
   Console& console_;
   const OutputSpec& spec_;
   bool shown_ = false;
+  std::optional<size_t> has_terminal_;
   std::unique_ptr<Printer> printer_;
   std::optional<LogFiles> logs_;
   std::vector<LastWords> last_words_;

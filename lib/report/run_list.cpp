@@ -8,18 +8,20 @@
 namespace tpu {
 namespace {
 
-std::string state_name(const RunRecord& run, int rank) {
-  using State = WorkerRecord::State;
-  const auto worker = run.workers.find(rank);
+std::string state_on(const RunRecord& run, int rank) {
   if (!run.readable) return "needs a later tpu-config";
-  if (worker == run.workers.end()) return "no record";
-  const State state = worker->second.state;
-  if (state == State::ended) return outcome_name(worker->second.result);
-  if (state == State::lapsed) return "not started";
-  return state == State::waiting ? "waiting" : "running";
+  const auto worker = run.workers.find(rank);
+  return worker == run.workers.end() ? "no record" : state_name(worker->second);
 }
 
 }  // namespace
+
+std::string state_name(const WorkerRecord& worker) {
+  using State = WorkerRecord::State;
+  if (worker.state == State::ended) return outcome_name(worker.result);
+  if (worker.state == State::lapsed) return "not started";
+  return worker.state == State::waiting ? "waiting" : "running";
+}
 
 std::string format_runs(const std::vector<RunRecord>& runs, const Workers& workers, bool json) {
   std::string events;
@@ -28,7 +30,7 @@ std::string format_runs(const std::vector<RunRecord>& runs, const Workers& worke
   for (const RunRecord& run : runs) {
     Grouping<std::string> states;
     for (const WorkerId& id : workers) {
-      if (run.ranks.contains(id.rank)) states.add(state_name(run, id.rank), id);
+      if (run.ranks.contains(id.rank)) states.add(state_on(run, id.rank), id);
     }
     Duration longest{};
     for (const auto& [rank, worker] : run.workers) {

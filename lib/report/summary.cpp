@@ -59,6 +59,37 @@ Strings labelled(const Grouping<std::string>& texts) {
   return lines;
 }
 
+/// The worker that the trouble began with. One that has raised can wait for minutes before it exits, and
+/// meanwhile the others fail, so a traceback counts from when it was printed.
+std::optional<size_t> first_to_fail(const PodResult& pod, const std::vector<LastWords>& last_words) {
+  if (!pod.any(Status::failed) && !pod.any(Status::timed_out)) return std::nullopt;
+  std::optional<std::pair<UnixMs, size_t>> first;
+  for (size_t i = 0; i < pod.workers.size(); ++i) {
+    const Result& result = pod.workers[i];
+    const bool has_failed = result.status() == Status::failed || result.status() == Status::timed_out;
+    const UnixMs raised = result.status() == Status::ok ? 0 : last_words[i].traceback().time();
+    for (const UnixMs time : {raised, has_failed ? result.ended_at : 0}) {
+      if (time != 0 && (!first || time < first->first)) first = {time, i};
+    }
+  }
+  return first ? std::optional(first->second) : std::nullopt;
+}
+
+/// Equal last lines are shown once, and only the first few kinds, so that it fits a screen.
+void add_group(const Grouping<std::string>::Group& group, std::map<int, Strings>& said, Strings& lines) {
+  constexpr size_t kMostKinds = 3;
+  const std::string label = label_of(group.workers);
+  lines.push_back(fmt::format("  {} {}", label, group.key));
+  Grouping<Strings> endings;
+  for (const WorkerId& id : group.workers) endings.add(said[id.rank], id);
+  const std::string indent(std::min<size_t>(label.size(), 12) + 3, ' ');
+  for (size_t kind = 0; kind < std::min(endings.groups().size(), kMostKinds); ++kind) {
+    const auto& ending = endings.groups()[kind];
+    const std::string whose = endings.groups().size() > 1 ? label_of(ending.workers) + " " : "";
+    for (const std::string& line : ending.key) lines.push_back(fmt::format("{}{}{}", indent, whose, line));
+  }
+}
+
 std::string headline(const PodResult& pod, size_t troubled) {
   std::string_view verb = "failed";
   if (pod.any(Status::timed_out)) verb = "timed out";
@@ -68,13 +99,6 @@ std::string headline(const PodResult& pod, size_t troubled) {
 }
 
 }  // namespace
-
-std::string outcome_name(const Result& result) {
-  if (result.is<Skipped>()) return "skipped";
-  if (result.status() == Status::failed && result.exit_code())
-    return fmt::format("exit {}", *result.exit_code());
-  return replace_all(name_of(result.status()), "_", " ");
-}
 
 Strings remarks(const PodResult& pod, const SummaryContext& context) {
   Grouping<std::string> notes;
@@ -107,6 +131,10 @@ Strings transfer_summary(const std::vector<Result>& workers, std::string_view ve
 
 Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last_words,
                         const SummaryContext& context) {
+  const std::optional<size_t> first = first_to_fail(pod, last_words);
+  const Strings traceback = first ? last_words[*first].traceback().lines() : Strings();
+  const std::string first_outcome = first ? describe(pod.workers[*first], last_words[*first], context) : "";
+  Grouping<std::string> leaders;  // The first, and those that failed in the very same way.
   Grouping<std::string> outcomes;
   Grouping<std::string> remedies;
   std::map<int, Strings> said;
@@ -115,28 +143,20 @@ Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last
     const Result& result = pod.workers[i];
     if (result.status() == Status::ok) continue;
     troubled.push_back(result.id);
-    outcomes.add(describe(result, last_words[i], context), result.id);
+    const std::string outcome = describe(result, last_words[i], context);
+    const bool leads = outcome == first_outcome && last_words[i].traceback().lines() == traceback;
+    (leads ? leaders : outcomes).add(outcome, result.id);
     if (result.status() != Status::stopped) said[result.id.rank] = last_words[i].lines();
+    if (leads && !traceback.empty()) said[result.id.rank] = traceback;
     if (const std::string remedy = remedy_for(result, last_words[i], context); !remedy.empty())
       remedies.add(remedy, result.id);
   }
   if (troubled.empty()) return {};
 
   Strings lines = {headline(pod, troubled.size())};
-  for (const auto& group : outcomes.groups()) {
-    const std::string label = label_of(group.workers);
-    lines.push_back(fmt::format("  {} {}", label, group.key));
-    // Equal last lines are shown once, and only the first few kinds, so that it fits a screen.
-    constexpr size_t kMostKinds = 3;
-    Grouping<Strings> endings;
-    for (const WorkerId& id : group.workers) endings.add(said[id.rank], id);
-    const std::string indent(std::min<size_t>(label.size(), 12) + 3, ' ');
-    for (size_t kind = 0; kind < std::min(endings.groups().size(), kMostKinds); ++kind) {
-      const auto& ending = endings.groups()[kind];
-      const std::string whose = endings.groups().size() > 1 ? label_of(ending.workers) + " " : "";
-      for (const std::string& line : ending.key) lines.push_back(fmt::format("{}{}{}", indent, whose, line));
-    }
-  }
+  for (const auto& group : leaders.groups()) add_group(group, said, lines);
+  if (first && !outcomes.groups().empty()) lines.emplace_back("after that:");
+  for (const auto& group : outcomes.groups()) add_group(group, said, lines);
   if (context.tpu_is_gone) return lines;
   for (const auto& [remedy, workers] : remedies.groups()) {
     lines.push_back((workers.size() < troubled.size() ? label_of(workers) + " " : "") + remedy);

@@ -16,9 +16,6 @@ struct SummaryContext {
   bool tpu_is_gone = false;  ///< Then no remedy would work.
 };
 
-/// A few words for one outcome: "ok", "exit 1", "timed out".
-std::string outcome_name(const Result& result);
-
 /// Things worth knowing even when all went well, such as skipped steps.
 Strings remarks(const PodResult& pod, const SummaryContext& context);
 

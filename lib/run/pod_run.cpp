@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "run/input_feed.h"
 #include "run/loss_watch.h"
 #include "run/worker.h"
 
@@ -48,6 +49,9 @@ class PodRun : private Worker::Surroundings {
       if (const auto known = rules.out_of_reach.find(ids[i].rank); known != rules.out_of_reach.end())
         workers_.back().give_up(known->second);
     }
+    if (task.input)
+      input_.emplace(loop, transport, task, ids,
+                     [this](size_t i) { workers_[i].stop(Halted::Cause::input_cut); });
   }
 
   PodResult run() {
@@ -87,8 +91,13 @@ class PodRun : private Worker::Surroundings {
 
   Time now() const override { return Clock::now(); }
   void on_changed(size_t index) override { changed_.push_back(index); }
-  void on_output(size_t index, const Chunk& chunk) override { listener_.on_output(index, chunk); }
   const Strings& runs_to_replace() const override { return runs_to_replace_; }
+
+  void on_output(size_t index, const Chunk& chunk) override {
+    Chunk dated = chunk;
+    if (dated.time == 0 && task_.is_whole_log) dated.time = unix_now();
+    if (!rules_.tap || rules_.tap(index, dated)) listener_.on_output(index, dated);
+  }
 
   void on_notice(size_t index, const std::string& text) override {
     listener_.on_notice(label_of({workers_[index].result().id}) + " " + text);
@@ -107,6 +116,11 @@ class PodRun : private Worker::Surroundings {
       if (before == Stage::held) --held_;
       if (worker.stage() == Stage::held) ++held_;
       if (worker.stage() == Stage::done && before != Stage::done) on_done(index, worker.result());
+      if (input_ && worker.is_running()) input_->open(index);
+      if (input_ && worker.stage() == Stage::done) input_->close(index);
+      if (rules_.fail_fast && !stopping_ && worker.is_failing())
+        stop_all(fmt::format("--fail_fast: {} printed a line that matches --fail_on, so ",
+                             label_of({worker.result().id})));
       if (task_.files && !worker.has_files_to_move() && !std::exchange(seen_[index].has_moved_files, true) &&
           ++moved_ == workers_.size()) {
         report_transfers();
@@ -117,7 +131,9 @@ class PodRun : private Worker::Surroundings {
   void report_transfers() {
     std::vector<Result> results;
     for (const Worker& worker : workers_) {
-      if (!worker.result().is<NotStarted>()) results.push_back(worker.result());
+      if (!worker.result().is<NotStarted>() &&
+          !(task_.kind == Task::Kind::errand && worker.result().is<Skipped>()))
+        results.push_back(worker.result());
     }
     listener_.on_transferred(results, task_.kind == Task::Kind::start ? "uploaded" : "fetched");
   }
@@ -213,8 +229,19 @@ class PodRun : private Worker::Surroundings {
         result_.end = PodResult::End::time_up;
         leaving_ = true;
       }
+      if (rules_.detach_after && !stopping_) detach_if_well();
       show_progress();
     });
+  }
+
+  void detach_if_well() {
+    const auto is_settled = [](const Worker& worker) {
+      return worker.is_running() || worker.stage() == Stage::done;
+    };
+    if (!std::ranges::all_of(workers_, is_settled)) return;
+    if (!all_began_) all_began_ = Clock::now();
+    if (Clock::now() - *all_began_ < *rules_.detach_after) return;
+    for (Worker& worker : workers_) worker.detach();
   }
 
   void show_progress() {
@@ -235,6 +262,8 @@ class PodRun : private Worker::Surroundings {
   std::deque<size_t> changed_;
   std::vector<Seen> seen_;
   std::map<std::string, size_t> machines_;  ///< The first worker to give each greeting.
+  std::optional<InputFeed> input_;
+  std::optional<Time> all_began_;
   Strings runs_to_replace_;
   Permit permit_ = Permit::reserve;
   PodResult result_;

@@ -18,6 +18,10 @@ struct RunRules {
   bool fail_fast = false;
   std::optional<int> parallel;
   std::optional<Time> leave_at;
+  /// For start: leave the scripts to themselves when all have run, and are well, for this long.
+  std::optional<Duration> detach_after;
+  /// Sees the output first, and says whether the listener should too.
+  std::function<bool(size_t, const Chunk&)> tap;
   HealthCheck check_health;
   std::map<int, Trouble> out_of_reach;  ///< By rank: those that are not worth waiting for again.
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 
 #include "base/duration.h"
@@ -14,11 +16,22 @@ struct Task {
     follow,  ///< Send the output and the end of a run that exists.
     errand,  ///< Run something short that can be repeated, and collect its output.
   };
+  struct Input {
+    int fd;
+    std::string request;
+    std::optional<int> terminal_rank;  ///< The one worker that gets it, as keys. Otherwise all do.
+  };
+
   Kind kind = Kind::errand;
   std::string token;    ///< What the frames in its output carry.
   std::string request;  ///< See protocol/requests.h. An errand with files is their preparation.
   std::optional<TransferPlan> files;
 
+  std::optional<Input> input;  ///< For start.
+  /// For follow: where to start in each worker's logs, by rank.
+  std::map<int, std::array<std::uint64_t, 2>> offsets;
+  /// The output is the log itself, not lines picked from it; so what comes with no time is from just now.
+  bool is_whole_log = true;
   std::optional<int> tail;   ///< For follow: start this many lines from the end.
   bool all_or_none = false;  ///< For start: nothing starts unless every worker is ready.
   Duration connect_timeout{};

@@ -31,6 +31,8 @@ class Link {
   /// Makes one try, of at most `limit`, to start the bootstrap in a new session.
   virtual void connect(Duration limit, Listener& listener) = 0;
   virtual void send(std::string_view bytes) = 0;
+  /// How many of those bytes have not left yet.
+  virtual size_t backlog() const = 0;
   /// Called once a second in a session; drops it if our own end of the connection has frozen.
   virtual void check_health() = 0;
   virtual void set_paused(bool paused) = 0;

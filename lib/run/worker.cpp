@@ -43,7 +43,10 @@ Worker::Worker(size_t index, const WorkerId& id, const Task& task, Link& link, S
       surroundings_(surroundings),
       result_{id},
       transcript_(task.token),
-      needs_transfer_(task.files.has_value()) {}
+      needs_transfer_(task.files.has_value()) {
+  if (const auto offsets = task.offsets.find(id.rank); offsets != task.offsets.end())
+    transcript_.skip_to(offsets->second);
+}
 
 void Worker::enter(Stage stage, std::optional<Duration> time_allowed) {
   stage_ = stage;
@@ -114,7 +117,8 @@ void Worker::send_request() {
             .claim = has_claimed_ ? std::optional(surroundings_.runs_to_replace()) : std::nullopt,
             .from_out = transcript_.offset(kOut).value_or(0),
             .from_err = transcript_.offset(kErr).value_or(0),
-            .tail = began_ ? std::nullopt : task_.tail,
+            .skips_ahead = task_.tail || !task_.offsets.empty(),
+            .tail = began_ && task_.is_whole_log ? std::nullopt : task_.tail,
             .stop = stop_ ? std::string(name_of(*stop_)) : "",
             .grace = task_.grace},
            task_.request));
@@ -152,7 +156,10 @@ void Worker::on_output(Channel channel, std::string_view bytes) {
   transcript_.feed(channel, bytes, *this);
   if (stage_ <= Stage::greeting || stage_ == Stage::done) return;  // A reply has ended the session.
   if (stage_ == Stage::working && !is_errand() && transcript_.session_has_begun()) {
-    if (!began_) began_ = last_output_;
+    if (!began_) {
+      began_ = last_output_;
+      surroundings_.on_changed(index_);
+    }
     if (paused_) set_paused(true);
   }
   if (transcript_.complete() && stage_ != Stage::draining) on_ended();
@@ -171,6 +178,11 @@ void Worker::on_reply(const Reply& reply) {
   if (reply.kind == "relogin" && stage_ != Stage::leaving && !std::exchange(has_fresh_login_, true)) {
     link_.retire_connection();
     enter(Stage::resting, Duration::zero());
+  } else if (reply.kind == "failing") {
+    is_failing_ = true;
+    surroundings_.on_changed(index_);
+  } else if (reply.kind == "answer") {
+    result_.answer = reply.data;
   } else if (reply.kind == "contested") {
     if (stage_ == Stage::reserving) stage_deadline_ = surroundings_.now() + kTimeToBegin;
   } else if (reply.kind == "ready" && stage_ == Stage::reserving) {
@@ -192,7 +204,9 @@ void Worker::on_reply(const Reply& reply) {
 
 void Worker::start_transfers(const std::string& findings) {
   enter(Stage::transferring);
-  link_.transfer(task_.files->transfers_for(result_.id, findings));
+  std::vector<Transfer> transfers = task_.files->transfers_for(result_.id, findings);
+  if (transfers.empty()) return finish({.ending = Skipped()});  // There is nothing to fetch.
+  link_.transfer(std::move(transfers));
 }
 
 void Worker::on_ended() {
@@ -281,6 +295,7 @@ void Worker::finish(Result result) {
   link_.close();
   result.id = result_.id;
   result.transferred = result_.transferred;
+  if (result.answer.empty()) result.answer = result_.answer;
   if (began_ && result.elapsed == Duration::zero() && !result.is<NotStarted>()) {
     result.elapsed = std::chrono::duration_cast<Duration>(surroundings_.now() - *began_);
   }
@@ -294,9 +309,10 @@ void Worker::finish(Result result) {
 void Worker::stop(Halted::Cause why) {
   if (stop_ || stage_ == Stage::done || stage_ == Stage::draining || stage_ == Stage::leaving) return;
   if (!may_be_running()) return leave(NotStarted::Cause::stopped);
+  if (is_failing_) why = Halted::Cause::matched;
   stop_ = why;
   stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
-  if (stage_ != Stage::working) return;  // The next request carries it.
+  if (stage_ != Stage::working || is_failing_) return;  // The next request carries it.
   // A follower's worker may not have started, and only a new request can cancel that.
   const bool is_heard = task_.kind == Task::Kind::start && surroundings_.now() - last_beat_ < 3 * kBeat;
   if (is_heard) return link_.send(orders::stop(why));
@@ -312,6 +328,10 @@ void Worker::abandon() {
           .trouble = {stage_ == Stage::working ? "it was left to finish stopping"
                                                : "it was out of reach, and may never have been told to stop"},
           .output = Output::end_not_fetched});
+}
+
+void Worker::detach() {
+  if (is_running()) finish({.ending = Detached()});
 }
 
 void Worker::set_paused(bool paused) {

@@ -50,6 +50,8 @@ class Worker : private Link::Listener, private Transcript::Listener {
   void stop(Halted::Cause why);
   /// Leaves the worker to itself.
   void abandon();
+  /// The same, for one that is running well.
+  void detach();
   /// Stops trying, and ends with what is known so far.
   void give_up(const Trouble& trouble);
   void set_paused(bool paused);
@@ -59,6 +61,10 @@ class Worker : private Link::Listener, private Transcript::Listener {
   Stage stage() const { return stage_; }
   bool told_to_start() const { return started_on_.has_value(); }
   bool stopping() const { return stop_.has_value() && stage_ != Stage::done; }
+  /// Whether its script has begun, and is being followed.
+  bool is_running() const { return began_ && stage_ == Stage::working && !stop_ && !is_failing_; }
+  /// It has printed a fatal line, and its worker is about to end it.
+  bool is_failing() const { return is_failing_; }
   bool has_files_to_move() const { return needs_transfer_ && stage_ != Stage::done; }
   /// How long it has been without a connection that it had or could not get.
   Duration time_in_trouble() const;
@@ -112,6 +118,7 @@ class Worker : private Link::Listener, private Transcript::Listener {
   bool has_claimed_ = false;
   bool has_replaced_ = false;
   bool has_fresh_login_ = false;
+  bool is_failing_ = false;
   bool paused_ = false;
   bool read_since_beat_ = false;
   bool reads_log_ = false;  ///< Only the session that starts a script gets its output without the log.

@@ -28,6 +28,7 @@ class Session {
                                        Listener& listener);
 
   void send(std::string_view bytes) { input_->write(bytes); }
+  size_t backlog() const { return input_->backlog(); }
   void set_paused(bool paused);
   /// Asks the master for a sign of life, and gives the number of such questions still unanswered.
   int probe();

@@ -34,6 +34,8 @@ class SshLink : public Link, private Session::Listener {
     if (session_) session_->send(bytes);
   }
 
+  size_t backlog() const override { return session_ ? session_->backlog() : 0; }
+
   void check_health() override {
     if (!session_ || session_->probe() < kMostUnanswered) return;
     std::error_code ignored;

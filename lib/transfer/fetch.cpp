@@ -1,5 +1,7 @@
 #include "transfer/fetch.h"
 
+#include <fmt/format.h>
+
 #include "base/shell.h"
 #include "protocol/requests.h"
 
@@ -8,17 +10,35 @@ namespace tpu {
 TransferPlan plan_fetch(const std::string& remote, const fs::path& folder) {
   const fs::path path = without_last_slash(fs::path(from_worker_home(remote)).lexically_normal());
   const bool named = path.has_filename() && path.filename() != "." && path.filename() != "..";
-  const std::string name = named ? path.filename().string() : ".";
-  return {worker_code({"transfer.sh"}, "require_rsync\nprint_kind " + quote(path.string())),
-          [=](const WorkerId& worker, const std::string& kind) {
-            // If the path itself is a link, such as "latest", what it leads to is wanted. Links inside stay
+  // What a pattern matches keeps its place below the last folder that is spelled out.
+  fs::path root;
+  for (const fs::path& part : path.parent_path()) {
+    if (part.string().find_first_of("*?[") != std::string::npos) break;
+    root /= part;
+  }
+  const std::string pattern = (root.empty() ? path : path.lexically_relative(root)).string();
+  const std::string calls =
+      fmt::format("require_rsync\nprint_wanted {} {} {} {}", quote(named ? parent_of(path) : path.string()),
+                  quote(named ? path.filename().string() : "."), quote(root.empty() ? "." : root.string()),
+                  quote(pattern));
+  return {worker_code({"transfer.sh"}, calls), [folder](const WorkerId& worker, const std::string& findings) {
+            const Strings fields =
+                words(findings, std::string_view("\0", 1));  // The folder, then names in it.
+            std::vector<Transfer> transfers;
+            // If a name is itself a link, such as "latest", what it leads to is wanted. Links inside stay
             // links.
-            const bool is_file = trim(kind) == "file";
-            return std::vector<Transfer>{{.direction = Transfer::Direction::fetch,
-                                          .local = (fs::absolute(folder) / worker.file_name() / "").string(),
-                                          .remote = named ? parent_of(path) : path.string(),
-                                          .names = {is_file ? name : name + "/"},
-                                          .follow_links = is_file}};
+            for (const bool files : {true, false}) {
+              Transfer transfer{Transfer::Direction::fetch,
+                                (fs::absolute(folder) / worker.file_name() / "").string()};
+              transfer.follow_links = files;
+              for (size_t i = 1; i < fields.size(); ++i) {
+                if (fields[i].ends_with('/') != files) transfer.names.push_back(fields[i]);
+              }
+              if (transfer.names.empty()) continue;
+              transfer.remote = fields[0];
+              transfers.push_back(transfer);
+            }
+            return transfers;
           }};
 }
 

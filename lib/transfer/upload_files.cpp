@@ -1,6 +1,9 @@
 #include "transfer/upload_files.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <span>
 
 #include "base/errors.h"
 #include "process/capture.h"
@@ -10,9 +13,26 @@ namespace {
 
 constexpr size_t kMostFiles = 200'000;
 
+bool match_parts(std::span<const std::string> pattern, std::span<const std::string> path, bool needs_more) {
+  if (pattern.empty()) return !needs_more || !path.empty();
+  if (pattern[0] == "**" && match_parts(pattern.subspan(1), path, needs_more)) return true;
+  if (path.empty() || fnmatch(pattern[0].c_str(), path[0].c_str(), 0) != 0) return false;
+  return match_parts(pattern.subspan(pattern[0] == "**" ? 0 : 1), path.subspan(1), needs_more);
+}
+
+/// As in .gitignore: a "/" ties a pattern to the top, one at its end means a folder, and a folder takes its
+/// files along.
+bool is_excluded(const std::string& pattern, const std::string& name, bool is_folder) {
+  Strings parts = words(pattern, "/");
+  if (pattern.find('/') >= pattern.size() - 1) parts.insert(parts.begin(), "**");
+  std::erase(parts, ".");
+  return match_parts(parts, words(name, "/"), /*needs_more=*/pattern.ends_with('/') && !is_folder);
+}
+
 class Lister {
  public:
-  Lister(Loop& loop, fs::path root) : loop_(loop), root_(std::move(root)) {}
+  Lister(Loop& loop, fs::path root, const Strings& exclusions)
+      : loop_(loop), root_(std::move(root)), exclusions_(exclusions) {}
 
   Listing list() {
     // A folder that git ignores, but that the user names, is wanted whole.
@@ -64,6 +84,10 @@ class Lister {
   void add(const fs::path& name, bool may_walk) {
     const fs::path path = root_ / name;
     const fs::file_status status = fs::symlink_status(path);
+    const auto excludes = [&](const std::string& pattern) {
+      return is_excluded(pattern, name.string(), fs::is_directory(status));
+    };
+    if (std::ranges::any_of(exclusions_, excludes)) return;
     if (fs::is_directory(status) && is_checkout(path)) return ask_git(name);
     try {
       if (fs::is_directory(status) && !fs::is_empty(path)) return may_walk ? walk(name) : void();
@@ -82,14 +106,15 @@ class Lister {
 
   Loop& loop_;
   fs::path root_;
+  const Strings& exclusions_;
   Strings names_;
   Strings special_;
 };
 
 }  // namespace
 
-Listing list_upload(Loop& loop, const fs::path& folder) {
-  return Lister(loop, folder).list();
+Listing list_upload(Loop& loop, const fs::path& folder, const Strings& exclusions) {
+  return Lister(loop, folder, exclusions).list();
 }
 
 }  // namespace tpu

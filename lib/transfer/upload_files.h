@@ -12,7 +12,8 @@ struct Listing {
   Strings special;  ///< Pipes, sockets and devices, which cannot be sent.
 };
 
-/// In a git checkout, nested ones too, it leaves out .git and what git ignores. Throws BadInput.
-Listing list_upload(Loop& loop, const fs::path& folder);
+/// In a git checkout, nested ones too, it leaves out .git and what git ignores; and anywhere,
+/// what one of `exclusions` matches. Throws BadInput.
+Listing list_upload(Loop& loop, const fs::path& folder, const Strings& exclusions);
 
 }  // namespace tpu

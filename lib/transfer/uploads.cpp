@@ -36,13 +36,13 @@ std::vector<Upload> resolve_uploads(const Strings& values, const std::string& or
   return uploads;
 }
 
-void list_uploads(Loop& loop, std::vector<Upload>& uploads) {
+void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& exclusions) {
   Problems problems;
   for (Upload& upload : uploads) {
     require_rsync();
     problems.attempt(upload.source.string(), [&] {
       try {
-        if (upload.is_folder) upload.listing = list_upload(loop, upload.source);
+        if (upload.is_folder) upload.listing = list_upload(loop, upload.source, exclusions);
       } catch (const fs::filesystem_error& error) {
         throw BadInput(fmt::format("cannot read {}: {}", error.path1().string(), error.code().message()));
       }

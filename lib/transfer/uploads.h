@@ -16,7 +16,7 @@ struct Upload {
 
 /// Checks each --upload and settles where it goes. Starts nothing.
 std::vector<Upload> resolve_uploads(const Strings& values, const std::string& origin, Problems& problems);
-void list_uploads(Loop& loop, std::vector<Upload>& uploads);
+void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& exclusions);
 
 /// What the listing found that cannot be sent, a line an upload.
 Strings omissions(const std::vector<Upload>& uploads);

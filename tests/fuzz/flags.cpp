@@ -4,12 +4,14 @@
 
 namespace tpu {
 
-/// The input is a command line, one word a line. Every mistake must become a problem, none an exception.
+/// The input is a command line, one word a line.
 void check(std::string_view input) {
   if (input.find('\0') != std::string_view::npos) return;  // No argv has one.
   const Strings argv = split(input, '\n');
   Problems problems;
-  const CommandLine line = parse_command_line(argv, problems);
+  CommandLine line{};
+  problems.attempt("", [&] { line = parse_command_line(argv, problems); });
+  if (line.verb == nullptr) return require(made_of(argv.front(), "-"), "only a verb is refused outright");
 
   const auto dashes = std::ranges::find(argv, "--");
   require(line.arguments == Strings(dashes == argv.end() ? dashes : dashes + 1, argv.end()),

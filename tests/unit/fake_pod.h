@@ -38,6 +38,7 @@ class FakePod : public Provider, public Observer {
             *this,
             target,
             /*connect_timeout=*/Duration(1),
+            /*history=*/nullptr,
             /*settle=*/Duration(50)};
 
   int count(const std::string& word) const {
@@ -79,6 +80,7 @@ class FakePod : public Provider, public Observer {
     }
     void close() override { due_.clear(); }
     void retire_connection() override { close(); }
+    size_t backlog() const override { return 0; }
     void check_health() override {}
     void set_paused(bool /*paused*/) override {}
 

@@ -45,8 +45,8 @@ TEST_CASE("the summary groups equal outcomes") {
   for (const size_t index : {5, 17}) {
     pod.workers[index].ending = Exited{1};
     said[index].add(
-        kErr,
-        "1%\rERROR: No space left on device\ntpu-config: exit 1 at setup.txt:4: pip install jax[tpu]\n");
+        {kErr,
+         "1%\rERROR: No space left on device\ntpu-config: exit 1 at setup.txt:4: pip install jax[tpu]\n"});
   }
   CHECK(failure_summary(pod, said, {.offer_retry = true}) ==
         Strings{"failed on 2 of 32 workers after 48s", "  [5,17] exit 1 at setup.txt:4: pip install jax[tpu]",
@@ -71,11 +71,11 @@ TEST_CASE("each form of output") {
   Console console(screen, {});
   const Workers workers = {{0, 1, 1}, {0, 2, 2}, {0, 3, 3}};
   const auto show = [&](std::string_view form) {
-    const auto printer = make_printer(form, workers, console);
-    printer->on_output(0, kOut, "sa");
-    printer->on_output(1, kOut, "same\n");
-    printer->on_output(0, kOut, "me\n");
-    printer->on_output(2, kErr, "caf\xE9");
+    const auto printer = make_printer(form, false, workers, console);
+    printer->on_output(0, {kOut, "sa", 0, 1500});
+    printer->on_output(1, {kOut, "same\n", 0, 1500});
+    printer->on_output(0, {kOut, "me\n", 0, 1500});
+    printer->on_output(2, {kErr, "caf\xE9", 0, 1500});
     printer->on_finished(2, {workers[2], Exited{1}, 4200ms});
     CHECK_FALSE(printer->print_held());
     return std::exchange(screen.text, {});
@@ -85,11 +85,12 @@ TEST_CASE("each form of output") {
   CHECK(show("fold") == Both{"[1-2]\nsame\n", "[3]\ncaf\xE9\n"});
   CHECK(show("first") == Both{"same\n", ""});
   CHECK(show("none") == Both{});
-  CHECK(show("json")[kOut] == R"({"event":"line","slice":0,"worker":2,"stream":"stdout","text":"same"}
-{"event":"line","slice":0,"worker":1,"stream":"stdout","text":"same"}
+  CHECK(show("json")[kOut] ==
+        R"({"event":"line","slice":0,"worker":2,"stream":"stdout","text":"same","time":1.5}
+{"event":"line","slice":0,"worker":1,"stream":"stdout","text":"same","time":1.5}
 {"event":"line","slice":0,"worker":3,"stream":"stderr","text":"caf)"
-                              "\xEF\xBF\xBD"
-                              R"("}
+        "\xEF\xBF\xBD"
+        R"(","time":1.5}
 {"event":"result","slice":0,"worker":3,"status":"failed","exit_code":1,"seconds":4.2}
 )");
 }
@@ -97,14 +98,14 @@ TEST_CASE("each form of output") {
 TEST_CASE("fold tells long outputs apart by one byte, however they arrived") {
   Screen screen;
   Console console(screen, {});
-  const auto printer = make_printer("fold", {{0, 0, 0}, {0, 1, 1}, {0, 2, 2}}, console);
+  const auto printer = make_printer("fold", false, {{0, 0, 0}, {0, 1, 1}, {0, 2, 2}}, console);
   const std::string text = std::string(size_t{3} << 20U, 'x') + "\n";
   std::string odd = text;
   odd[70'000] = 'y';
-  printer->on_output(0, kOut, text);
-  printer->on_output(1, kOut, odd);
+  printer->on_output(0, {kOut, text, 0, 1500});
+  printer->on_output(1, {kOut, odd, 0, 1500});
   for (size_t at = 0; at < text.size(); at += 7001)
-    printer->on_output(2, kOut, std::string_view(text).substr(at, 7001));
+    printer->on_output(2, {kOut, std::string_view(text).substr(at, 7001), 0, 1500});
   printer->print_held();
   CHECK((screen.text[kOut] == "[0,2]\n" + text + "[1]\n" + odd));
 }

@@ -71,6 +71,7 @@ class Scene : private Link, private Worker::Surroundings {
     ++tries;
   }
   void send(std::string_view bytes) override { sent += bytes; }
+  size_t backlog() const override { return 0; }
   void check_health() override {}
   void set_paused(bool /*paused*/) override {}
   void transfer(std::vector<Transfer> /*transfers*/) override {}

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Sending a run's logs from a byte offset, for attach and after a lost connection.
-# Given: from_out, from_err, tail_lines, stop, grace_ms.
+# Given: from_out, from_err, tail_lines, skips_ahead (the client did not read up to those offsets), stop, grace_ms.
 
 # The offset of a log's last $tail_lines lines. It looks back only so far, as a progress bar never ends its line.
 tail_offset() {
@@ -21,7 +21,7 @@ tail_offset() {
 
 # Whether the end frames can still be expected in what tail -f will send.
 end_frames_will_come() {
-  is_held && [[ -z ${record[.end]} || (${record[.script]} && -z ${record[.tee:]}$tail_lines) ]]
+  is_held && [[ -z ${record[.end]} || (${record[.script]} && -z ${record[.tee:]}$may_be_past_end) ]]
 }
 
 # Someone's `pkill tail` may have ended a sender. One for a log that was cut ends by itself.
@@ -59,18 +59,35 @@ find_start() {
   fi
 }
 
-begin_logs() {
+is_unlogged() { [[ ${record[.tee:]} && ${record[.tee:]} != resumed && -z ${record[.end]} ]]; }
+
+# Prints "SIZE TIME" for each moment at which log $1 had grown. The last is from the file itself.
+times_of() {
+  # Ten a second, so a long run has many, of which --tail needs few.
+  if [[ $tail_lines && -z $needs_all_times ]]; then tail -n "$((tail_lines * 10 + 1000))" "$dir/$1.times"; else cat "$dir/$1.times"; fi
+  stat -c '%s %.3Y' "$dir/$1" | tr -d .,
+} 2>/dev/null
+
+# Keeps those that date a byte from offset $1 on.
+times_after() { sort -m -s -n - <(echo "$1:") | grep -A 999999999 : | tail -n +2; }
+
+begin_log() {
+  local -n offset=from_$1
+  reply data
+  times_of "$1" | times_after "$offset"
+  reply times
+  reply "begin $offset"
+} 2>/dev/null
+
+follow() {
+  local senders=() trimmed='' needs_all_times='' may_be_past_end=$tail_lines$skips_ahead
   load
   find_start out
   find_start err
   [[ -z $trimmed ]] || reply trimmed
-  [[ -z ${record[.tee:]} || ${record[.tee:]} == resumed || ${record[.end]} ]] || reply unlogged
-  say "begin $from_out" "begin $from_err"
-}
-
-follow() {
-  local senders=() trimmed=''
-  begin_logs
+  ! is_unlogged || reply unlogged
+  begin_log out
+  begin_log err >&2
   if [[ $stop ]] && is_live; then
     if [[ -z ${record[.taker]}${record[.supervisor]} ]] && take_run; then
       note end "stopped 0 0"

@@ -104,7 +104,9 @@ say_end() {
   local flags=-${record[.tee:]:+c}${record[.survivors]:+s}${record[.killed]:+k}${record[.signalled]:+t}
   [[ ${record[.script]} ]] || flags+=n
   [[ ${record[.end]}${record[.taker]}${record[.supervisor]} ]] || how='lapsed 0 0'
-  say "end $how $flags@${record[.ended]} ${step//[$'\036\037']/}"
+  local when=${record[.ended]}
+  [[ $how != matched* ]] || when=${record[.matched]%% *} step=${record[.matched]#* }
+  say "end $how $flags@$when ${step//[$'\036\037']/}"
 }
 
 # Ends a session in which nothing ran: how, and why.

@@ -13,8 +13,8 @@ class Spool {
   /// Throws std::system_error if there is no room.
   void append(std::string_view text);
   std::uint64_t size() const { return on_disk_ + recent_.size(); }
-  /// One block from `offset`, which must be where an earlier block ended. Empty at the end.
-  std::string read(std::uint64_t offset) const;
+  /// At most a block, and at most `limit` bytes, from `offset`. Empty at the end.
+  std::string read(std::uint64_t offset, std::uint64_t limit = UINT64_MAX) const;
 
   bool operator==(const Spool& other) const;
 

@@ -1,7 +1,8 @@
-#include "report/spool.h"
+#include "process/spool.h"
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <system_error>
 
 namespace tpu {
@@ -25,10 +26,10 @@ void Spool::append(std::string_view text) {
   if (recent_.capacity() > 4 * kBlock) recent_.shrink_to_fit();
 }
 
-std::string Spool::read(std::uint64_t offset) const {
-  if (offset >= on_disk_) return offset == on_disk_ ? recent_ : "";
-  std::string block(kBlock, '\0');
-  if (pread(file_.get(), block.data(), kBlock, static_cast<off_t>(offset)) != static_cast<ssize_t>(kBlock)) {
+std::string Spool::read(std::uint64_t offset, std::uint64_t limit) const {
+  if (offset >= on_disk_) return offset < size() ? recent_.substr(offset - on_disk_, limit) : "";
+  std::string block(std::min<std::uint64_t>({kBlock, limit, on_disk_ - offset}), '\0');
+  if (pread(file_.get(), block.data(), block.size(), static_cast<off_t>(offset)) != std::ssize(block)) {
     throw std::system_error(errno, std::generic_category(), "cannot read back the output");
   }
   return block;

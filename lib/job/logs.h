@@ -1,0 +1,30 @@
+#pragma once
+
+#include "history/history.h"
+#include "job/runs.h"
+
+namespace tpu {
+
+/// A run that was asked for, on its pod or in the history.
+struct Sighting {
+  std::unique_ptr<Fleet> fleet;  ///< Null if the pod is gone.
+  RunList list;
+  RunRecord run;
+  bool is_from_history = false;
+  /// The attempts of its job that the history has, oldest first.
+  std::vector<PastRun> attempts;
+};
+
+/// Turns to the history, and says so, if the pod is gone or does not have the run. Throws what the pod gave
+/// if the history has nothing either; but if workers did not answer, it gives a sighting with no run.
+Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt);
+
+/// Those of a remembered run that --worker and --node pick.
+Workers workers_in_history(const RunRecord& run, const TargetSpec& target);
+/// Adds to `result` what finding the run has shown of the pod.
+Outcome judge_sighting(Sighting& sighting, PodResult result);
+
+/// Shows a run's output. A worker is ok if its log could be read, however its script ended.
+Outcome show_logs(Site& site, Sighting& sighting, const LogSpec& spec);
+
+}  // namespace tpu
