@@ -1,10 +1,12 @@
 """Measures tpu-config beside other tools, on stand-in pods. Run it as ./dev bench.
 
-  debug    --debug against accelerate's: time and peak memory
-  latency  the command `true` against gcloud, accelerate, pdsh, clush, pssh and the floor
-  output   much output through `lines` and `fold`: time and tpu-config's own peak memory
-  scale    many workers under `ulimit -Sn 256`, against the floor
-  upload   one changed file in a checkout, against gcloud's scp and ssh
+  debug     --debug against accelerate's: time and peak memory
+  latency   the command `true` against gcloud, accelerate, pdsh, clush, pssh and the floor
+  logs      stop and attach --tail with a long log against a short one; logs --grep against grep; status
+  output    much output through `lines` and `fold`: time and tpu-config's own peak memory
+  recovery  reporting a preemption and recovering from one, against gcloud; an idle keeper's memory and CPU
+  scale     many workers under `ulimit -Sn 256`, against the floor
+  upload    one changed file in a checkout, against gcloud's scp and ssh; deleting files against sending them
 
 Times are medians of interleaved runs. A contender that fails, or whose output is wrong, fails its part.
 """
@@ -18,17 +20,25 @@ from pathlib import Path
 
 import debug
 import latency
+import logs
 import output
+import recovery
 import scale
 import upload
 from measure import Failure
 
 POD = Path(__file__).resolve().parents[1] / "pod/pod"
-PARTS = {"debug": debug, "latency": latency, "output": output, "scale": scale, "upload": upload}
+PARTS = {part.__name__: part for part in (debug, latency, logs, output, recovery, scale, upload)}
 
 
 def sizes(text: str) -> list[int]:
     return [int(size) for size in text.split(",")]
+
+
+def program(text: str) -> Path:
+    if not (found := shutil.which(text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a program")
+    return Path(found).resolve()
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,8 +50,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="runs of each slow contender; quick ones get 5 times as many (3)")
     add("--workers", type=sizes, default="4,32,128", help="pod sizes for latency (%(default)s)")
     add("--scale_workers", type=sizes, default="64,512", help="pod sizes for scale (%(default)s)")
-    add("--mebibytes", type=int, default=1024, help="output of all workers together (%(default)s)")
+    add("--mebibytes", type=int, default=1024, help="output of all workers, and the log to grep (%(default)s)")
+    add("--log_mebibytes", type=int, default=3072, help="the long log for stop and attach (%(default)s)")
+    add("--idle_seconds", type=int, default=120, help="how long to watch an idle keeper (%(default)s)")
     add("--files", type=int, default=2000, help="files in the uploaded checkout (%(default)s)")
+    add("--baseline", type=program, metavar="BINARY", help="another build, for latency and output to race")
     add("--inside", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
@@ -53,8 +66,11 @@ def run_part(name: str, options: argparse.Namespace) -> bool:
     """Runs this program again in each pod that the part asks for, so that the clock is beside the contenders."""
     print(f"\n== {name}", flush=True)
     again = [sys.executable, "-B", __file__, *sys.argv[1:]]
+    pod = [POD, *getattr(PARTS[name], "POD_OPTIONS", [])]
+    if options.baseline:
+        pod += ["--share", options.baseline]
     statuses = [
-        subprocess.run([POD, "-n", str(workers), "--", *again, "--inside", name, str(index)]).returncode
+        subprocess.run([*pod, "-n", str(workers), "--", *again, "--inside", name, str(index)]).returncode
         for index, workers in enumerate(PARTS[name].pods(options))
     ]
     return not any(statuses)

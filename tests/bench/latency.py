@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import tools
 from measure import TIME_HEADINGS, Contender, expect_count, print_table, race, run
@@ -27,6 +28,11 @@ def _contender(name: str, tool: Callable[[str], list[str]], quick: bool = False)
     return Contender(name, partial(run, tool("true")), quick)
 
 
+def _baseline(binary: Path) -> Contender:
+    words = [*tools.baseline(binary), *tools.TARGET, "--command"]
+    return _contender("baseline, repeat run", lambda command: [*words, command], quick=True)
+
+
 def measure(options: Namespace, pod: int) -> None:
     tools.open_masters()
     _prove("floor", *tools.floor(_PROOF))
@@ -35,7 +41,8 @@ def measure(options: Namespace, pod: int) -> None:
     # A round's first run leaves open the connections that its repeat runs use.
     first = Contender("tpu-config, first run", partial(run, tools.tpu_config("true")), prepare=tools.disconnect)
     repeat = _contender("tpu-config, repeat run", tools.tpu_config, quick=True)
-    contenders = [first, repeat, gcloud, _contender("accelerate", tools.accelerate)]
+    baselines = [_baseline(options.baseline)] if options.baseline else []
+    contenders = [first, repeat, *baselines, gcloud, _contender("accelerate", tools.accelerate)]
     for tool in (tools.pdsh, tools.clush, tools.pssh):
         contenders.append(_contender(tool.__name__, partial(tool, masters=False)))
         contenders.append(_contender(f"{tool.__name__} over masters", partial(tool, masters=True), quick=True))
@@ -48,3 +55,5 @@ def measure(options: Namespace, pod: int) -> None:
         [[*c.cells, f"{gcloud.median / c.median:.2f}", f"{c.median / floor.median:.2f}"] for c in contenders],
     )
     print(f"  a first run takes {first.median / gcloud.median:.2f} times as long as gcloud")
+    for baseline in baselines:
+        print(f"  a repeat run takes {repeat.median / baseline.median:.2f} times as long as the baseline's")

@@ -9,18 +9,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 QUICK_REPEATS = 5
+_PATIENCE_SECONDS = 180
 
 
 class Failure(Exception):
     """A contender did not do the job, so its time means nothing."""
 
 
-def run(*commands: Sequence[str]) -> str:
-    """Runs the commands all at once and returns their stdout."""
+def run(*commands: Sequence[str], status: int = 0) -> str:
+    """Runs the commands all at once and returns their stdout. Each must exit with `status`."""
     # Files, since a ControlMaster in the background may keep a pipe open.
     with tempfile.TemporaryFile("a+") as stdout, tempfile.TemporaryFile("a+") as stderr:
         started = [subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr) for argv in commands]
-        if failed := [process for process in started if process.wait() != 0]:
+        if failed := [process for process in started if process.wait() != status]:
             stderr.seek(0)
             raise Failure(f"exit {failed[0].returncode} from {shlex.join(failed[0].args)}\n{stderr.read()[-2000:]}")
         stdout.seek(0)
@@ -32,12 +33,21 @@ def expect_count(name: str, printed: str, wanted: str, count: int) -> None:
         raise Failure(f"{name} printed {wanted!r} {printed.count(wanted)} times, not {count}:\n{printed[-2000:]}")
 
 
+def wait_for(what: str, is_there: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not is_there():
+        if time.monotonic() > deadline:
+            raise Failure(f"waited {_PATIENCE_SECONDS} s for {what}")
+        time.sleep(0.02)
+
+
 @dataclass
 class Contender:
     name: str
     job: Callable[[], object]
     quick: bool = False
     prepare: Callable[[], object] = lambda: None  # Off the clock.
+    prove: Callable[[], object] = lambda: None  # Likewise, after the job.
     seconds: list[float] = field(default_factory=list)
 
     @property
@@ -55,6 +65,7 @@ class Contender:
         start = time.perf_counter()
         self.job()
         self.seconds.append(time.perf_counter() - start)
+        self.prove()
 
 
 TIME_HEADINGS = ["", "runs", "median s", "range s"]

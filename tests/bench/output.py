@@ -1,6 +1,7 @@
 """Much output through `lines` and `fold`: is it all there, and how large does tpu-config grow?"""
 
 import re
+import shlex
 import subprocess
 import tempfile
 import threading
@@ -8,11 +9,12 @@ import time
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 import tools
-from measure import Failure, run
+from measure import TIME_HEADINGS, Contender, Failure, print_table, race, run
 
 NEEDS_GCLOUD = False
 
@@ -45,7 +47,7 @@ _CASES = [
 
 def pods(options: Namespace) -> list[int]:
     """A pod for each case, since the workers keep their logs in memory."""
-    return [len(_MARKS)] * len(_CASES)
+    return [len(_MARKS)] * (len(_CASES) + bool(options.baseline))
 
 
 def _script(case: Case, size: int) -> str:
@@ -76,8 +78,49 @@ def _sample_peak(pid: int, kibibytes: list[int]) -> None:
         time.sleep(0.01)
 
 
+def _throughput_contender(name: str, program: list[str], flags: list[str], size: int) -> Contender:
+    argv = [*program, "--hosts", f"@{tools.hosts_file()}", *flags, "--command"]
+    run([*argv, "true"])
+    lines = len(_MARKS) * size // _LINE_BYTES
+    # wc reads, since counting in Python would be the slowest stage and hide a difference.
+    pipeline = f"{shlex.join([*argv, _script(_CASES[0], size)])} | wc -lc"
+
+    def job() -> None:
+        counted = run(["bash", "--norc", "-o", "pipefail", "-c", pipeline]).split()
+        if counted != [str(lines), str(lines * (len("[0] ") + _LINE_BYTES))]:
+            raise Failure(f"{name} printed {counted[0]} lines of {lines}, in {counted[1]} bytes")
+
+    return Contender(name, job, prepare=partial(run, *tools.floor("rm -rf /var/tmp/tpu-config-$UID/*/*")))
+
+
+def _race_baseline(options: Namespace, size: int) -> None:
+    tools.open_masters()
+    builds = {"tpu-config": ["tpu-config"], "baseline": tools.baseline(options.baseline)}
+    pairs = [
+        [_throughput_contender(f"{build}, {kind}", program, flags, size) for build, program in builds.items()]
+        for kind, flags in (("unnamed", []), ("with --name", ["--name", "job"]))
+    ]
+    race([contender for pair in pairs for contender in pair], options.rounds)
+    print_table(
+        f"{options.mebibytes} MiB of short lines, against the baseline",
+        [*TIME_HEADINGS, "MiB/s", "this / baseline"],
+        [
+            [*c.cells, f"{options.mebibytes / c.median:.0f}", f"{c.median / baseline.median:.2f}"]
+            for ours, baseline in pairs
+            for c in (ours, baseline)
+        ],
+    )
+
+
 def measure(options: Namespace, pod: int) -> None:
-    case, size = _CASES[pod], (options.mebibytes << 20) // len(_MARKS)
+    size = (options.mebibytes << 20) // len(_MARKS)
+    if pod < len(_CASES):
+        _measure_case(options, _CASES[pod], size)
+    else:
+        _race_baseline(options, size)
+
+
+def _measure_case(options: Namespace, case: Case, size: int) -> None:
     argv = ["tpu-config", "--hosts", f"@{tools.hosts_file()}", "--output", case.mode, "--command"]
     run([*argv, "true"])
     samples: list[int] = []

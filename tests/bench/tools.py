@@ -28,6 +28,13 @@ def tpu_config(command: str) -> list[str]:
     return ["tpu-config", *TARGET, "--command", command]
 
 
+def baseline(binary: Path) -> list[str]:
+    """Another build's first words. It has connections and a history of its own, so neither uses the other's."""
+    folder = Path(os.environ["XDG_RUNTIME_DIR"], "baseline")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return ["env", f"XDG_RUNTIME_DIR={folder}", f"XDG_STATE_HOME={folder}/state", str(binary)]
+
+
 def accelerate(command: str) -> list[str]:
     return ["accelerate", "tpu-config", *TARGET, "--command", command]
 

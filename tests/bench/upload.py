@@ -1,9 +1,13 @@
-"""The edit-and-run loop: change one file of a checkout, get it to the workers, and read it there."""
+"""The edit-and-run loop: change one file of a checkout, get it to the workers, and read it there.
+
+Also deleting all of its files with --upload_delete, against sending them.
+"""
 
 import random
 import shutil
 import uuid
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import tools
@@ -45,6 +49,28 @@ def _contender(name: str, tree: str, *steps: list[str]) -> Contender:
     return Contender(name, job, prepare=edit)
 
 
+def _race_deletion(options: Namespace) -> None:
+    """Sending and deleting take turns, so each finds the workers as the other left them."""
+    Path("mirror").mkdir()
+    Path("mirror/stays").touch()
+    upload = [*tools.tpu_config("true"), "--upload", "mirror", "--upload_delete"]
+    count = tools.tpu_config('echo "has $(find mirror -type f | wc -l) files"')
+
+    def contender(name: str, source: str, destination: str, files: int) -> Contender:
+        return Contender(
+            name,
+            partial(run, upload),
+            prepare=partial(shutil.move, source, destination),
+            prove=lambda: expect_count(name, run([*count, "--workdir", "~"]), f"has {files + 1} files", _WORKERS),
+        )
+
+    send = contender("sending them", "plain", "mirror/plain", options.files)
+    delete = contender("deleting them", "mirror/plain", "plain", 0)
+    race([send, delete], options.rounds)
+    print_table(f"--upload_delete of {options.files} files", TIME_HEADINGS, [send.cells, delete.cells])
+    print(f"  deleting takes {delete.median / send.median:.2f} times as long as sending")
+
+
 def measure(options: Namespace, pod: int) -> None:
     _make_trees(options.files)
     scp = [*tools.GCLOUD, "scp", "--recurse", "plain", f"{tools.TPU}:", *tools.ALL_WORKERS]
@@ -54,3 +80,4 @@ def measure(options: Namespace, pod: int) -> None:
     race([ours, theirs], options.rounds)
     print_table(f"one change in {options.files} files, {_WORKERS} workers", TIME_HEADINGS, [ours.cells, theirs.cells])
     print(f"  tpu-config is {theirs.median / ours.median:.1f} times as fast")
+    _race_deletion(options)
