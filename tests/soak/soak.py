@@ -1,6 +1,7 @@
 """Runs tpu-config many times under random faults, and checks each run from the workers' side.
 
 A single run has one client. A whole-pod run has several at work on one --name.
+With --kept, each run is a job under --restarts, on TPUs that come and go.
 Run it as ./dev soak. The seed fixes each run's clients and faults; how they interleave is up to the machine.
 """
 
@@ -12,9 +13,14 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import Pod
+from kept_scenario import draw_kept
+from kept_tally import KeptTally
+from kept_trial import play_kept
+from kept_verdict import judge_kept
 from pod_scenario import Plot, PodScenario, draw_pod
 from pod_trial import PodTrial
 from pod_verdict import judge_pod
@@ -57,11 +63,27 @@ def _draw(options: argparse.Namespace, number: int, gcloud_available: bool) -> S
     return (draw_pod if is_whole_pod else draw)(options.seed, number, gcloud_available)
 
 
+def _run_kept(options: argparse.Namespace, numbers: Sequence[int]) -> int:
+    tally, start = KeptTally(tell_all=options.only is not None), time.monotonic()
+
+    def play(number: int) -> None:
+        scenario = draw_kept(options.seed, number)
+        evidence = play_kept(scenario)
+        tally.add(scenario, evidence, list(judge_kept(scenario, evidence)))
+
+    with ThreadPoolExecutor(options.pods) as threads:
+        list(threads.map(play, numbers))
+    print(f"\n{options.runs} kept jobs, seed {options.seed}, in {time.monotonic() - start:.0f} s")
+    tally.print()
+    return 1 if tally.breaches.total() else 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("./dev soak", description=__doc__)
-    parser.add_argument("runs", nargs="?", type=int, default=1000, help="by default %(default)s")
+    parser.add_argument("runs", nargs="?", type=int, help="by default 1000, or 300 with --kept")
+    parser.add_argument("--kept", action="store_true", help="play kept jobs instead; needs gcloud")
     parser.add_argument("--seed", type=int, default=1, help="by default %(default)s")
-    parser.add_argument("--pods", type=int, default=4, help="pods at work side by side (%(default)s)")
+    parser.add_argument("--pods", type=int, help="pods at work side by side (4, or 8 with --kept)")
     parser.add_argument("--only", type=int, metavar="RUN", help="play that one run, RUNS times")
     parser.add_argument(
         "--whole_pod", type=float, default=0.4, metavar="SHARE", help="the share of whole-pod runs (%(default)s)"
@@ -69,6 +91,8 @@ def main() -> int:
     parser.add_argument(
         "--plot", action="append", choices=[plot.value for plot in Plot], help="play only such whole-pod runs"
     )
+    # A kept job mostly waits, so it takes more of them to fill the cores.
+    parser.set_defaults(**dict(runs=300, pods=8) if parser.parse_args().kept else dict(runs=1000, pods=4))
     options = parser.parse_args()
     if options.runs < 1 or options.pods < 1:
         parser.error("there must be at least one run and one pod")
@@ -76,11 +100,15 @@ def main() -> int:
         parser.error("--whole_pod is a share, from 0 to 1")
 
     gcloud_available = shutil.which("gcloud") is not None
+    numbers = range(options.runs) if options.only is None else [options.only] * options.runs
+    if options.kept:
+        if options.plot or not gcloud_available:
+            parser.error("--kept needs gcloud, and has no --plot")
+        return _run_kept(options, numbers)
     if not gcloud_available:
         if Plot.PREEMPT.value in (options.plot or ()):
             parser.error("--plot preempt needs gcloud")
         print("gcloud is missing, so every run goes through --hosts and none is preempted")
-    numbers = range(options.runs) if options.only is None else [options.only] * options.runs
     scenarios = [_draw(options, number, gcloud_available) for number in numbers]
     tally, stop, start = Tally(), threading.Event(), time.monotonic()
     with ThreadPoolExecutor(options.pods) as threads, contextlib.ExitStack() as on_exit:

@@ -43,10 +43,7 @@ class Tally:
             "Checked": self._checked,
             "Runs with": self.breaches,
         }
-        for title, counts in sections.items():
-            print(f"\n{title}")
-            for name, count in sorted(counts.items()):
-                print(f"  {count:>12,}  {name}")
+        print_sections(sections)
 
     def _add(
         self,
@@ -77,6 +74,13 @@ class Tally:
             self._workers[result["status"] + ", output incomplete" * (not complete)] += 1
             if complete and result["status"] in FINISHED:
                 self._checked["lines of output"] += len(evidence.of("line", result["worker"]))
+
+
+def print_sections(sections: dict[str, Counter[str]]) -> None:
+    for title, counts in sections.items():
+        print(f"\n{title}")
+        for name, count in sorted(counts.items()):
+            print(f"  {count:>12,}  {name}")
 
 
 def _last_words(messages: str) -> list[str]:
