@@ -28,7 +28,8 @@ void require_open_files(const Settings& settings, size_t workers) {
 }  // namespace
 
 Provider* Context::provider() {
-  if (!provider_) provider_ = make_provider({loop, report, settings, settings, settings.origin, problems});
+  if (!provider_)
+    provider_ = make_provider({loop, report, settings, settings, settings, settings.origin, problems});
   return provider_.get();
 }
 
@@ -45,10 +46,10 @@ Site& Context::site() {
     sweep_scratch_folders();
     return ssh_transport(loop, pod, settings.persist);
   };
-  Strings identity = provider_->connection_names();
-  append(identity, {settings.project, settings.tpu_zone});
-  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout,
-                            &history_.emplace(identity)});
+  history_.emplace(provider_->connection_names(), settings.project, settings.tpu_zone,
+                   settings.fallback_zone);
+  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout, &*history_,
+                            settings.settle});
 }
 
 std::string Context::announcement() {
@@ -69,7 +70,10 @@ bool Context::begin(std::string_view verb) {
     return false;
   }
   announce();
-  if (verb != "doctor") site().provider.await();  // It waits after its first checks.
+  // doctor waits after its first checks. To the others, a `wait` that a job's config sets must not mean
+  // hours.
+  const bool is_urgent = verb == "stop" || verb == "logs" || verb == "status";
+  if (verb != "doctor" && (!is_urgent || settings.origin.is_flag("wait"))) site().provider.await();
   return true;
 }
 
@@ -91,7 +95,8 @@ int Context::conclude(const Outcome& outcome, SummaryContext summary) {
   if (!lines.empty()) lines[0] = console.paint(kErr, Colour::red, lines[0]);
   for (const std::string& line : lines) console.say(line);
   if (!health.advice.empty() && status != kSuccess) complain(health.advice, status);
-  if (outcome.in_doubt) complain("gcloud could not tell whether the TPU is being preempted", status);
+  if (outcome.in_doubt)
+    complain("the workers were told to stop from outside, and the job may not be done", status);
   if (report.failure().empty()) return status;
   console.say("tpu-config: " + report.failure());
   return status == kSuccess ? kNotReached : status;
@@ -101,6 +106,10 @@ void Context::complain(std::string_view message, int status) {
   for (const std::string& line : split(message, '\n')) console.say("tpu-config: " + line);
   // Bad input prints nothing on stdout, as nothing has been asked of the pod.
   if (wants_json() && status != kBadInput) console.write(kOut, error_event(message, status));
+}
+
+int Context::attempt(const std::function<int()>& action) {
+  return report_errors([this](std::string_view text, int status) { complain(text, status); }, action);
 }
 
 void Context::flush() {

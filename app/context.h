@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/settings.h"
+#include "process/background.h"
 #include "process/writer.h"
 #include "report/report.h"
 #include "report/summary.h"
@@ -26,6 +27,8 @@ class Context {
   int conclude(const Outcome& outcome, SummaryContext summary = {});
   /// Says what befell the verb as a whole, as JSON too if that is wanted.
   void complain(std::string_view message, int status);
+  /// Gives the status of `action`, or says what it threw and gives the status of that.
+  int attempt(const std::function<int()>& action);
   bool wants_json() const { return settings.output == "json"; }
 
   /// Waits until our output is written. Ctrl-C ends the process at once, since it may never be.
@@ -37,6 +40,7 @@ class Context {
   Writer writer;
   Console console{writer, Console::style_from_environment()};
   Report report{console, settings};
+  std::optional<Background> background;  ///< For a keeper that is to detach.
 
  private:
   std::string announcement();

@@ -16,6 +16,27 @@ constexpr int kTimedOut = 124;
 constexpr int kInterrupted = 130;
 constexpr int kReaderLeft = 141;
 
+/// The one place where exceptions become messages and exit statuses.
+inline int report_errors(const std::function<void(std::string_view, int)>& say,
+                         const std::function<int()>& action) {
+  const auto complain = [&](const std::exception& error, int status) {
+    say(error.what(), status);
+    return status;
+  };
+  try {
+    return action();
+  } catch (const BadInput& error) {
+    return complain(error, kBadInput);
+  } catch (const PodGone& error) {
+    return complain(error, kGone);
+  } catch (const std::exception& error) {
+    return complain(error, kNotReached);
+  } catch (const Interrupted&) {
+    say("interrupted", kInterrupted);
+    return kInterrupted;
+  }
+}
+
 inline bool lost_its_name(const Result& worker) {
   return worker.was_kept_from_starting(NotStarted::Cause::name_taken);
 }

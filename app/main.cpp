@@ -16,26 +16,6 @@
 namespace tpu {
 namespace {
 
-/// The one place where exceptions become messages and exit statuses.
-int report_errors(const std::function<void(std::string_view, int)>& say, const std::function<int()>& action) {
-  const auto complain = [&](const std::exception& error, int status) {
-    say(error.what(), status);
-    return status;
-  };
-  try {
-    return action();
-  } catch (const BadInput& error) {
-    return complain(error, kBadInput);
-  } catch (const PodGone& error) {
-    return complain(error, kGone);
-  } catch (const std::exception& error) {
-    return complain(error, kNotReached);
-  } catch (const Interrupted&) {
-    say("interrupted", kInterrupted);
-    return kInterrupted;
-  }
-}
-
 int print(Context& context, const std::string& text) {
   context.console.write(kOut, text);
   return kSuccess;
@@ -56,6 +36,9 @@ int dispatch(const CommandLine& line, Context& context) {
       {"logs", logs_verb},
       {"status", status_verb},
       {"stacks", stacks_verb},
+      {"create", create_verb},
+      {"delete", delete_verb},
+      {"list", list_verb},
       {"stop", stop_verb},
       {"fetch", fetch_verb},
       {"shell", shell_verb},
@@ -73,9 +56,14 @@ int run_command_line(const Strings& arguments) {
   Problems problems;
   const CommandLine line = parse_command_line(arguments, problems);
   const Settings settings = load_settings(line, problems);
+  const bool detaches = settings.detach || settings.detach_after > Duration::zero();
+  const bool starts_keeper =
+      line.verb->name.empty() && settings.needs_keeper() && !settings.debug && !settings.show_config;
+  std::optional<Background> background;
+  if (starts_keeper && detaches && problems.empty()) background = Background::fork_now();
   Context context(settings, problems);
-  int status = report_errors([&](std::string_view text, int why) { context.complain(text, why); },
-                             [&] { return dispatch(line, context); });
+  context.background = std::move(background);
+  int status = context.attempt([&] { return dispatch(line, context); });
   context.flush();
   // A closed pipe or terminal is the reader's choice. Anything else has lost output that was wanted.
   if (const int error = context.writer.failure(); error != 0 && error != EPIPE && error != EIO) {

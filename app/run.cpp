@@ -6,7 +6,10 @@
 #include "exit_status.h"
 #include "gcloud/client.h"
 #include "job/launch.h"
+#include "keep.h"
 #include "report/json_events.h"
+#include "tpus.h"
+#include "transfer/rsync.h"
 #include "verbs.h"
 
 namespace tpu {
@@ -31,21 +34,43 @@ Plan check_plan(Context& context) {
   }
   if (!settings.log_dir.empty() && is_present(settings.log_dir) && !fs::is_directory(settings.log_dir))
     problems.add(settings.origin("log_dir"), settings.log_dir + " is a file; name a folder");
+  if (settings.relaunches() && settings.name.empty())
+    problems.add(settings.origin(settings.restarts ? "restarts" : "retries"),
+                 "a job that is launched again needs a name; add --name NAME");
+  if (!settings.delete_after.empty()) lifecycle_for(context, "--delete_after");
+  if (const Lifecycle* cloud = settings.create ? lifecycle_for(context, "--create") : nullptr)
+    cloud->check_creatable(problems);
+  if (!settings.fetch.empty() && !settings.debug) problems.attempt("", require_rsync);
   return plan;
 }
 
-/// What a run does that the printed command does not show.
-Strings unprinted_parts(const Plan& plan, const Settings& settings) {
+std::optional<Plan> check_setup(Context& context) {
+  if (context.settings.setup.empty()) return std::nullopt;
+  const Settings setup = load_setup(context.settings, context.problems);
+  if (setup.steps.empty() && !setup.install_accelerate && setup.upload.empty() && !setup.peer_ssh &&
+      !setup.incomplete)
+    context.problems.add(context.settings.origin("setup"),
+                         "[profile." + context.settings.setup + "] has no steps and no uploads");
+  return plan_job(setup, setup, setup.origin, context.problems);
+}
+
+Strings files_and_variables(const Plan& plan) {
   Strings parts;
   for (const Upload& upload : plan.uploads) {
     parts.push_back(fmt::format(
         "upload {} to {}{}", quote(upload.source.string()), quote_worker_path(upload.destination),
-        settings.upload_delete && upload.is_folder ? ", deleting what earlier uploads left" : ""));
+        plan.spec.upload_delete && upload.is_folder ? ", deleting what earlier uploads left" : ""));
   }
   for (const auto& variable : plan.environment)
     parts.push_back("env " + variable.first + " (its value is sent on ssh's stdin)");
-  for (const std::string& pattern : settings.upload_exclude)
+  for (const std::string& pattern : plan.spec.upload_exclude)
     parts.push_back("leave out of uploads: " + quote(pattern));
+  return parts;
+}
+
+/// What a run does that the printed command does not show.
+Strings unprinted_parts(const Plan& plan, const Settings& settings) {
+  Strings parts = files_and_variables(plan);
   if (plan.needs_peers && !settings.peers) parts.emplace_back("--peers");
   const Strings beyond = beyond_gcloud(settings);
   const Strings shown_already = words("--upload --env --env_file --worker --node --hosts --queued_resource");
@@ -60,11 +85,20 @@ Strings unprinted_parts(const Plan& plan, const Settings& settings) {
 }
 
 /// --debug: the command on stdout, and what is not in it as comments on stderr.
-int print_plan(Context& context, const Plan& plan) {
+int print_plan(Context& context, const Plan& plan, const std::optional<Plan>& setup) {
+  Provider& provider = context.site().provider;
+  const auto print_commands = [&](const Plan& steps) {
+    for (const Strings& argv : provider.plain_commands(steps.composition.text))
+      context.console.write(kOut, quote_all(argv) + "\n");
+  };
+  for (const std::string& part : setup ? files_and_variables(*setup) : Strings())
+    context.console.say("# setup: " + replace_all(part, "\n", "\n# "));
   for (const std::string& part : unprinted_parts(plan, context.settings))
     context.console.say("# " + replace_all(part, "\n", "\n# "));
-  for (const Strings& argv : context.site().provider.plain_commands(plan.composition.text))
-    context.console.write(kOut, quote_all(argv) + "\n");
+  if (context.settings.create) print_creation(context, *provider.lifecycle());
+  if (setup) print_commands(*setup);
+  print_commands(plan);
+  if (!context.settings.delete_after.empty()) print_deletion(context, *provider.lifecycle());
   return kSuccess;
 }
 
@@ -123,18 +157,26 @@ void tell_of_detached(Context& context, const Outcome& outcome) {
 int run_verb(Context& context) {
   const Settings& settings = context.settings;
   const Plan plan = check_plan(context);
+  const std::optional<Plan> setup = check_setup(context);
   Site& site = context.site();
-  if (settings.debug) return print_plan(context, plan);
+  if (settings.debug) return print_plan(context, plan, setup);
   context.announce();
   if (settings.gcloud_only) return leave_to_gcloud(context, plan);
 
-  const auto launched = launch(site, plan);
+  if (settings.needs_keeper()) return keep(context, plan, setup);
+
+  const auto [launched, ended_in_setup] = launch(site, plan, setup, settings.create);
   if (const auto* ran = std::get_if<RanWithoutUs>(&launched)) {
     context.console.write(kOut, ran->output);
     context.console.say("gcloud ran the command itself, so there is no outcome for each worker");
     return succeed(context, plan);
   }
   const auto& outcome = std::get<Outcome>(launched);
+  if (ended_in_setup) {
+    const int status = context.conclude(outcome, {.composition = &setup->composition});
+    context.console.say("the setup did not succeed, so the job was not launched");
+    return status;
+  }
   warn_of_unread_stdin(context);
   const bool has_left = settings.detach_after > Duration::zero()
                             ? std::ranges::any_of(outcome.pod.workers, &Result::is<Detached>)

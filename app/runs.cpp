@@ -3,11 +3,44 @@
 #include <fmt/format.h>
 
 #include "exit_status.h"
+#include "history/kept_job.h"
+#include "keep.h"
 #include "report/json_events.h"
 #include "report/run_list.h"
 #include "verbs.h"
 
 namespace tpu {
+namespace {
+
+int stop_runs(Context& context, const std::string& wanted) {
+  const Settings& settings = context.settings;
+  Fleet fleet(context.site());
+  int status = kSuccess;
+  for (const Outcome& outcome : stop(fleet, wanted, {settings.grace, settings.origin.is_flag("grace")})) {
+    for (const Result& worker : outcome.pod.workers) {
+      if (context.wants_json()) context.console.write(kOut, stop_event(outcome.run, worker));
+    }
+    status = std::max(status, context.conclude(outcome));
+  }
+  return status;
+}
+
+/// Its keeper has been ended, at whatever stage, so there may be no pod and no run.
+int stop_kept_job(Context& context, const std::string& name) {
+  Lifecycle* cloud = context.site().provider.lifecycle();
+  const Sight sight = cloud == nullptr ? Sight() : cloud->look();
+  int status = kSuccess;
+  try {
+    if (sight.state == Sight::State::ready || sight.state == Sight::State::unknown)
+      status = stop_runs(context, name);
+  } catch (const UnknownRun&) {
+    context.console.say("nothing of it had started on this pod");
+  }
+  if (cloud != nullptr) remind_of_cost(context, sight);
+  return status;
+}
+
+}  // namespace
 
 int runs_verb(Context& context) {
   const Settings& settings = context.settings;
@@ -54,18 +87,24 @@ int attach_verb(Context& context) {
 }
 
 int stop_verb(Context& context) {
-  const Settings& settings = context.settings;
   if (!context.begin("stop")) return kSuccess;
-  Fleet fleet(context.site());
-  int status = kSuccess;
-  for (const Outcome& outcome :
-       stop(fleet, settings.wanted_run(), {settings.grace, settings.origin.is_flag("grace")})) {
-    for (const Result& worker : outcome.pod.workers) {
-      if (context.wants_json()) context.console.write(kOut, stop_event(outcome.run, worker));
-    }
-    status = std::max(status, context.conclude(outcome));
+  const History& history = *context.site().history;
+  std::string wanted = context.settings.wanted_run();
+  // A keeper may have no run to be found by.
+  const Strings kept = wanted.empty() ? KeptJob::live_names(history) : Strings();
+  if (kept.size() == 1 && KeptJob(history, kept.front()).awaits_pod()) wanted = kept.front();
+  if (const auto name = end_keeper(context, wanted)) return stop_kept_job(context, *name);
+  try {
+    const int status = stop_runs(context, wanted);
+    if (!wanted.empty() && status == kSuccess) KeptJob(history, wanted).clear();
+    return status;
+  } catch (const PodGone&) {
+    if (kept.size() != 1) throw;
+  } catch (const UnknownRun&) {
+    if (kept.size() != 1) throw;
   }
-  return status;
+  end_keeper(context, kept.front());
+  return stop_kept_job(context, kept.front());
 }
 
 }  // namespace tpu

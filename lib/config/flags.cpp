@@ -53,6 +53,8 @@ std::string our_word_for(const std::string& word) {
       {"scp cp get pull download", "fetch"},
       {"dump stack py-spy", "stacks"},
       {"check health", "doctor"},
+      {"rm destroy down", "delete"},
+      {"up provision", "create"},
       {"wait follow", "attach"},
   };
   for (const auto& [theirs, ours] : habits) {
@@ -86,7 +88,8 @@ class FlagReader {
     }
     if (mention.values.empty()) {
       return problems_.add(setting->flag(),
-                           fmt::format("needs a value: {} {}", setting->flag(), setting->value_name));
+                           fmt::format("needs a value: {}{}{}", setting->flag(),
+                                       setting->value_name == "FLAG" ? "=" : " ", setting->value_name));
     }
     problems_.attempt(setting->flag(), [&] { assign(*setting, mention); });
   }

@@ -105,6 +105,10 @@ std::string rebase(const Setting& setting, const std::string& value, const fs::p
     const std::string path = start_at(folder, source);
     return destination.empty() && !contains(path, ":") ? path : path + ":" + destination;
   }
+  if (setting.name == "fetch") {
+    const auto [remote, local] = split_upload(value);
+    return local.empty() ? value : remote + ":" + start_at(folder, local);
+  }
   if (setting.name == "recipe") {
     Strings call = split_quoted(value);
     if (call.empty() || !is_recipe_path(call.front())) return value;

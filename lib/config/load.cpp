@@ -97,6 +97,7 @@ void check_combinations(const Settings& settings, Problems& problems) {
       refuse(key, "--command_file - takes our stdin too; name a file");
     if (settings.detach || settings.detach_after > Duration::zero())
       refuse(key, "a run that detaches can get no input; add --no_detach");
+    if (settings.needs_keeper()) refuse(key, "a kept job runs without us, and can get no input");
     if (settings.send_stdin && settings.parallel) refuse(key, "all workers read it at once; drop --parallel");
     if (settings.send_stdin && settings.once)
       refuse(key, "--once cannot tell one input from another; use --upload");
@@ -156,8 +157,7 @@ Settings merge_found_files(const CommandLine& line, const Settings& flags, Probl
   std::vector<fs::path> paths = discover_files();
   const Problems before = problems;
   Settings settings = merge(paths, line, flags, problems);
-  if (names_pod(settings) || settings.incomplete || (line.verb->bit & Verb::kConnecting) == 0)
-    return settings;
+  if (names_pod(settings) || settings.incomplete || (line.verb->bit & Verb::kOnPod) == 0) return settings;
   std::optional<fs::path> above;
   problems.attempt("", [&] { above = find_in_parents(); });
   if (!above) return settings;
@@ -202,6 +202,27 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   if (line.verb->name == "doctor") settings.persist = Duration::zero();
   check_verb(line, problems);
   return settings;
+}
+
+Settings load_setup(const Settings& job, Problems& problems) {
+  Settings wanted;
+  wanted.config_file = job.config_file;
+  wanted.profile = {job.setup};
+  Problems found;
+  Settings setup = merge({job.files_read.begin(), job.files_read.end()}, {}, wanted, found);
+  // The files' own mistakes have been reported with the job.
+  for (const std::string& problem : found.messages()) {
+    if (problem.starts_with("--profile"))
+      problems.add(job.origin("setup"), std::string(trim(cut(problem, ':').second)));
+  }
+  if (setup.peer_ssh && setup.sudo)
+    problems.add(setup.origin("sudo"), "peer_ssh connects your own user, not root");
+  setup.once = true;
+  setup.name.clear();
+  setup.detach = setup.replace = false;
+  setup.detach_after = {};
+  setup.incomplete = !found.empty();
+  return setup;
 }
 
 Strings beyond_gcloud(const Settings& settings) {

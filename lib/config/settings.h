@@ -5,8 +5,8 @@
 namespace tpu {
 
 /// Everything that flags and config files decide. Only config, manual and app see it whole.
-struct Settings : TargetSpec, ConnectionSpec, StepSpec, JobSpec, OutputSpec, LogSpec {
-  bool allow_missing = false;
+struct Settings : TargetSpec, CreateSpec, KeepSpec, ConnectionSpec, StepSpec, JobSpec, OutputSpec, LogSpec {
+  bool allow_missing = false, yes = false;
   std::string config_file;
   Strings profile;
   bool debug = false, show_config = false, help = false, version = false;

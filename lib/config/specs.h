@@ -13,9 +13,33 @@ namespace tpu {
 /// Which machines.
 struct TargetSpec {
   std::string tpu_name, tpu_zone, project, queued_resource, node, worker, tpu_type;
-  Strings hosts;
+  Strings hosts, fallback_zone;
   std::optional<int> num_tpu_hosts;
   Duration wait{};
+};
+
+/// What a new TPU is to be like, beyond its name, zone and type.
+struct CreateSpec {
+  bool spot = false;
+  std::string runtime_version;
+  Strings create_flag;
+  std::optional<int> slices;
+};
+
+/// What is to be done before, between and after a job's attempts.
+struct KeepSpec {
+  bool create = false;
+  std::string setup, delete_after, on_event;
+  std::optional<int> restarts, retries;
+  Duration deadline{}, settle{};
+  Strings fetch;
+
+  bool relaunches() const { return restarts.value_or(0) > 0 || retries.value_or(0) > 0; }
+  /// Whether something hangs on telling an end from a preemption.
+  bool settles() const { return relaunches() || !delete_after.empty(); }
+  bool needs_keeper() const {
+    return settles() || !on_event.empty() || !fetch.empty() || deadline > Duration::zero();
+  }
 };
 
 /// How to reach them.

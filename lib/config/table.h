@@ -21,8 +21,12 @@ struct Verb {
     kLogs = 1U << 9U,
     kStatus = 1U << 10U,
     kStacks = 1U << 11U,
+    kCreate = 1U << 12U,
+    kDelete = 1U << 13U,
+    kList = 1U << 14U,
     kLooking = kLogs | kStatus | kStacks,
     kConnecting = kLooking | kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
+    kOnPod = kConnecting | kCreate | kDelete,
     kAny = ~0U,
   };
 

@@ -17,7 +17,12 @@ std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
   const bool shows_lines = is_run || verb.name == "attach" || verb.name == "logs";
   const bool detaches = is_run && settings.detach && settings.detach_after == Duration::zero();
   return {
-      {"tpu_zone project use_alpha internal_ip tunnel_through_iap", !settings.hosts.empty(), "with --hosts"},
+      {"spot runtime_version slices create_flag", is_run && !settings.create, "without --create"},
+      {"settle", !settings.settles(), "without --restarts, --retries or --delete_after"},
+      {"allow_missing", is_run && settings.fetch.empty(), "without --fetch"},
+      {"parallel", settings.needs_keeper() && is_run, "on a kept job, which starts on all workers at once"},
+      {"fallback_zone tpu_zone project use_alpha internal_ip tunnel_through_iap", !settings.hosts.empty(),
+       "with --hosts"},
       {"timestamps", settings.output != "lines" || detaches,
        "unless lines are shown; JSON has the time anyway"},
       {"upload_delete upload_exclude", settings.upload.empty(), "without --upload"},

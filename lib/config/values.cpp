@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/pattern.h"
 #include "base/ranges.h"
+#include "base/shell.h"
 
 namespace tpu {
 namespace {
@@ -89,6 +90,25 @@ std::pair<std::optional<int>, int> parse_worker(const std::string& value) {
   const auto [first, second] = cut(value, ':');
   if (contains(value, ":")) return {index(first), index(second)};
   return {std::nullopt, index(first)};
+}
+
+void check_create_flag(const std::string& value) {
+  const Strings flags = split_quoted(value);
+  if (flags.empty() || !flags.front().starts_with("--"))
+    throw BadInput("write one of gcloud's flags, such as --network=mine");
+  // With these we could not find, or could not judge, what was made.
+  const Strings ours =
+      words("--async --zone --project --accelerator-type --node-id --node-count --node-prefix");
+  for (const std::string& flag : flags) {
+    const std::string name = cut(flag, '=').first;
+    if (std::ranges::count(ours, name) != 0)
+      throw BadInput(name + " is for tpu-config to give; see --help for its own setting");
+  }
+}
+
+void check_fetch(const std::string& value) {
+  const auto [remote, folder] = split_upload(value);
+  if (remote.empty() || folder.empty()) throw BadInput("write REMOTE:DIR, such as project/results:results");
 }
 
 void check_forward(const std::string& value) {

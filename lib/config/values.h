@@ -19,6 +19,8 @@ void check_variable(const std::string& value);
 void check_pattern(const std::string& value);
 void check_exclusion(const std::string& value);
 void check_worker(const std::string& value);
+void check_create_flag(const std::string& value);
+void check_fetch(const std::string& value);
 void check_forward(const std::string& value);
 
 /// The slice, if one is given, and the worker of "3" or "1:3".

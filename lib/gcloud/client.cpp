@@ -16,7 +16,7 @@ fs::path require_gcloud() {
 Command Gcloud::command(const Strings& argv) {
   require_gcloud();
   // Its log files would keep the whole command, tokens and all.
-  return {argv, {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}}};
+  return {.argv = argv, .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}}, .ends_with_us = true};
 }
 
 void Gcloud::relay(std::string_view messages) const {

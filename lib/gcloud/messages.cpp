@@ -29,6 +29,16 @@ GcloudFailure classify_failure(std::string_view messages) {
   if (contains(error, "PERMISSION_DENIED")) return GcloudFailure::permission;
   if (contains(messages, "do not currently have this command group installed"))
     return GcloudFailure::no_alpha;
+  // These share a status, so only the words tell them apart.
+  if (contains(messages, "Quota limit") || contains(messages, "quota limit")) return GcloudFailure::quota;
+  for (const std::string_view sign :
+       {"no more capacity", "nsufficient capacity", "an internal error has occurred", "Reservation"}) {
+    if (contains(messages, sign)) return GcloudFailure::stockout;
+  }
+  for (const std::string_view sign :
+       {"ALREADY_EXISTS", "is not supported when state is", "has not finished in", "was deleted while"}) {
+    if (contains(messages, sign)) return GcloudFailure::overtaken;
+  }
   // The service is busy or down, or two changes to one TPU's keys met.
   for (const std::string_view sign :
        {"HttpError accessing", "UNAVAILABLE", "INTERNAL", "DEADLINE_EXCEEDED", "ABORTED",
@@ -38,13 +48,18 @@ GcloudFailure classify_failure(std::string_view messages) {
   return GcloudFailure::other;
 }
 
+std::string error_words(std::string_view messages) {
+  const size_t at = messages.rfind("ERROR: ");
+  return std::string(clip(join(words(messages.substr(at == std::string_view::npos ? 0 : at)), " "), 500));
+}
+
 std::string explain_failure(GcloudFailure failure, const std::string& name) {
   switch (failure) {
     case GcloudFailure::not_found:
       return name +
              " was not found; check the name, --tpu_zone and --project, or use --wait if it is on its way";
     case GcloudFailure::unusable:
-      return name + " is preempted or stopped; create or start it again";
+      return name + " is preempted or stopped; start it, or replace it with tpu-config create";
     case GcloudFailure::login:
       return "gcloud's login is missing or has expired; run: gcloud auth login";
     case GcloudFailure::permission:
@@ -54,6 +69,12 @@ std::string explain_failure(GcloudFailure failure, const std::string& name) {
       return "gcloud lacks its alpha component; run: gcloud components install alpha";
     case GcloudFailure::passing:
       return "the API did not answer for " + name + "; try again";
+    case GcloudFailure::stockout:
+      return "the zone has no capacity just now; to keep asking add --wait, and to try elsewhere "
+             "--fallback_zone ZONE";
+    case GcloudFailure::quota:
+      return "the project is out of quota there; free a TPU (see tpu-config list), or ask Google for more";
+    case GcloudFailure::overtaken:
     case GcloudFailure::other:
       break;
   }

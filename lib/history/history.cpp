@@ -72,6 +72,7 @@ json to_json(const PastRun& past) {
           {"arguments", run.arguments},
           {"launcher", run.launcher},
           {"commit", run.commit},
+          {"job", run.job},
           {"attempt", run.attempt},
           {"started", run.started},
           {"verdict", past.verdict},
@@ -108,6 +109,7 @@ std::optional<PastRun> parse_past_run(std::string_view text) {
                   .arguments = entry.at("arguments"),
                   .launcher = entry.at("launcher"),
                   .commit = entry.at("commit"),
+                  .job = entry.at("job"),
                   .attempt = entry.at("attempt"),
                   .started = entry.at("started")},
                  entry.at("verdict")};
@@ -125,15 +127,32 @@ std::optional<PastRun> parse_past_run(std::string_view text) {
   }
 }
 
-History::History(const Strings& pod)
+History::History(const Strings& names, const std::string& project, const std::string& zone,
+                 const Strings& other_zones)
     : root_(folder_from("XDG_STATE_HOME", home_folder() / ".local/state") / "tpu-config"),
-      pod_(root_ / digest(pod)) {}
+      pod_(root_ / digest({join(names, ","), project, zone})),
+      address_(fmt::format("{}\n{}\n{}\n{}", join(names, ","), project, zone, join(other_zones, " "))) {}
+
+std::vector<History> History::all_of(const std::string& name, const std::string& project,
+                                     const std::string& zone) {
+  std::vector<History> found;
+  for (const fs::path& pod : folders_in(History({}, "", "").root_)) {
+    Strings address = split(read_or_empty(pod / "address"), '\n');
+    address.resize(4);
+    const bool may_be_there =
+        address[2].empty() || address[2] == zone || std::ranges::count(words(address[3]), zone) != 0;
+    if (address[0] == name && address[1] == project && may_be_there)
+      found.emplace_back(Strings{name}, project, address[2]);
+  }
+  return found;
+}
 
 fs::path History::folder() const {
   require_known_format(root_);
   make_private_folder(root_);
   if (!is_present(root_ / "format")) write_file(root_ / "format", fmt::format("{}\n", kHistoryFormat));
   fs::create_directories(pod_);
+  if (read_or_empty(pod_ / "address") != address_) write_file(pod_ / "address", address_);
   return pod_;
 }
 

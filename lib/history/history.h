@@ -17,8 +17,13 @@ struct PastRun {
 /// The runs of one pod. What writes throws std::runtime_error.
 class History {
  public:
-  /// `pod` is whatever tells this pod from the user's others.
-  explicit History(const Strings& pod);
+  /// `names` are the TPU's or the hosts'. `project` and `zone` are as the user gave them, so they may be
+  /// empty.
+  History(const Strings& names, const std::string& project, const std::string& zone,
+          const Strings& other_zones = {});
+  /// Those of a TPU that the cloud has listed, however its zone was given.
+  static std::vector<History> all_of(const std::string& name, const std::string& project,
+                                     const std::string& zone);
 
   /// Oldest first. An entry that is damaged is left out. Throws BadInput if a later release wrote the
   /// history.
@@ -35,12 +40,14 @@ class History {
 
   /// For other files about this pod. It is made if need be.
   fs::path folder() const;
+  const fs::path& path() const { return pod_; }
 
  private:
   fs::path log_path(const std::string& run, int rank, Channel channel) const;
 
   fs::path root_;
   fs::path pod_;
+  std::string address_;
 };
 
 /// Nothing if it is damaged.

@@ -6,20 +6,16 @@
 #include "base/pattern.h"
 #include "base/shell.h"
 #include "config/values.h"
+#include "job/acquire.h"
 #include "job/provenance.h"
 #include "job/recorder.h"
+#include "job/runs.h"
 #include "process/terminal.h"
 #include "protocol/peer_ssh.h"
 #include "transfer/upload_digest.h"
 
 namespace tpu {
 namespace {
-
-std::string title_of(const Composition& composition) {
-  if (composition.steps.empty()) return "(no steps)";
-  const Step& last = composition.steps.back();
-  return shorten(last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label);
-}
 
 /// On the whole pod, whichever workers run the steps.
 PodResult connect_peers(Fleet& fleet) {
@@ -39,9 +35,11 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
                                 .name = spec.name,
                                 .title = title_of(composition),
                                 .token = random_hex(24),
-                                .arguments = quote_all(composition.arguments),
+                                .arguments = recorded_arguments(composition),
                                 .launcher = launcher_name(),
                                 .grace = spec.grace,
+                                .job = plan.job,
+                                .attempt = plan.attempt,
                                 .started = unix_now()},
                      .script = composition.text,
                      .environment = plan.environment,
@@ -56,7 +54,7 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
                      .fail_on = spec.fail_on.empty() ? "" : Pattern(spec.fail_on).text(),
                      .has_input = spec.send_stdin || !spec.interactive.empty()};
   // It costs a process, which a quick command should not pay for.
-  if (fields.is_kept) fields.record.commit = git_commit(loop, plan.uploads);
+  if (fields.is_kept) fields.record.commit = plan.commit ? *plan.commit : git_commit(loop, plan.uploads);
   // A run without --once can undo one with it, so it too says what it has, if that is cheap to tell.
   const std::string uploads = digest_uploads(loop, plan.uploads, /*at_any_cost=*/spec.once);
   if (spec.once) fields.once = {composition.identity, uploads};
@@ -103,14 +101,40 @@ Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
 
 }  // namespace
 
-std::variant<Outcome, RanWithoutUs> launch(Site& site, Plan plan) {
-  list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
+std::string title_of(const Composition& composition) {
+  if (composition.steps.empty()) return "(no steps)";
+  const Step& last = composition.steps.back();
+  return shorten(last.kind == Step::Kind::command ? join(words(last.text), " ") : last.label);
+}
+
+std::string recorded_arguments(const Composition& composition) {
+  return one_line(quote_all(composition.arguments));
+}
+
+Launched launch(Site& site, Plan plan, std::optional<Plan> setup, bool create) {
+  const auto list_files = [&] {
+    list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
+    if (setup) list_uploads(site.loop, setup->uploads, setup->spec.upload_exclude);
+  };
+  list_files();
+  if (create) ensure_pod(site);
   // Hours may pass, and the folders change meanwhile.
-  if (site.provider.await()) list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
+  if (create || site.provider.await()) list_files();
   auto found = site.provider.find(plan.is_plain ? std::optional(plan.composition.text) : std::nullopt);
-  if (const auto* ran = std::get_if<RanWithoutUs>(&found)) return *ran;
+  if (const auto* ran = std::get_if<RanWithoutUs>(&found)) return {*ran};
   Fleet fleet(site, std::get<Pod>(std::move(found)));
-  return launch_on(fleet, plan);
+  if (setup) {
+    // A setup can change what a live job is using, so a launch that will be refused must not run one.
+    for (const RunRecord& run :
+         plan.spec.name.empty() || plan.spec.replace ? std::vector<RunRecord>() : list_runs(fleet).runs) {
+      if (run.live() && run.name == plan.spec.name) refuse_namesake(plan.spec.name, run);
+    }
+    Outcome outcome = launch_on(fleet, *setup);
+    if (!outcome.pod.all_ok() || outcome.in_doubt || !outcome.pod.health.gone.empty() ||
+        outcome.pod.end != PodResult::End::complete)
+      return {outcome, /*ended_in_setup=*/true};
+  }
+  return {launch_on(fleet, plan)};
 }
 
 Outcome launch_on(Fleet& fleet, const Plan& plan) {

@@ -14,8 +14,10 @@ namespace {
 /// The attempts of the job that `wanted` means, or else of the latest.
 std::vector<PastRun> attempts_of(const Site& site, const std::string& wanted) {
   std::vector<PastRun> runs = site.history != nullptr ? site.history->runs() : std::vector<PastRun>();
-  while (!runs.empty() && !wanted.empty() && runs.back().run.id != wanted && runs.back().run.name != wanted)
-    runs.pop_back();
+  // A setup is shown only if no attempt came of it.
+  const auto is_attempt = [&](const PastRun& past) { return past.run.name == wanted; };
+  if (std::ranges::any_of(runs, is_attempt)) std::erase_if(runs, std::not_fn(is_attempt));
+  while (!runs.empty() && !wanted.empty() && !runs.back().run.is_called(wanted)) runs.pop_back();
   std::vector<PastRun> attempts;
   for (; !runs.empty(); runs.pop_back()) {
     const RunRecord& run = runs.back().run;
@@ -31,13 +33,16 @@ void find_on_pod(Site& site, const std::string& wanted, std::optional<int> attem
   sighting.fleet = std::make_unique<Fleet>(site);
   sighting.list = list_runs(*sighting.fleet);
   sighting.run = sighting.list.pick(wanted).value_or(RunRecord());
-  if (sighting.run.id.empty() || attempt.value_or(sighting.run.attempt) == sighting.run.attempt) return;
+  if (sighting.run.id.empty() || !attempt ||
+      (attempt == sighting.run.attempt && sighting.run.name != setup_name(wanted)))
+    return;
   // An earlier attempt may have run on this very pod.
   const RunRecord latest = std::exchange(sighting.run, {});
+  const std::string& job_name = latest.name == setup_name(wanted) ? wanted : latest.name;
   for (auto run = sighting.list.runs.rbegin(); run != sighting.list.runs.rend(); ++run) {
     if (run->started > latest.started) continue;
-    if (run->name == latest.name && run->attempt == attempt) sighting.run = *run;
-    if (run->name == latest.name && run->attempt <= attempt) break;
+    if (run->name == job_name && run->attempt == attempt) sighting.run = *run;
+    if (run->name == job_name && run->attempt <= attempt) break;
   }
   if (sighting.run.id.empty())
     throw UnknownRun(fmt::format("the workers do not have attempt {} of {}", *attempt, latest.name));
@@ -134,33 +139,41 @@ PodResult read_on(Fleet& fleet, const RunRecord& run, const PodResult& so_far, c
   return fleet.carry_out([&] { return work; });
 }
 
+bool find_in_history(const Site& site, const std::string& wanted, std::optional<int> attempt,
+                     const std::string& why, Sighting& sighting) {
+  sighting.attempts = attempts_of(site, wanted);
+  const auto is_meant = [&](const PastRun& past) {
+    return attempt ? past.run.attempt == attempt : &past == &sighting.attempts.back();
+  };
+  const auto past = std::ranges::find_if(sighting.attempts, is_meant);
+  if (past == sighting.attempts.end()) return false;
+  sighting.run = past->run;
+  sighting.is_from_history = true;
+  site.observer.on_notice(why + "; this is what this computer's history has of " + past->run.id);
+  return true;
+}
+
 }  // namespace
 
-Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt) {
+Sighting recall_run(const Site& site, const std::string& wanted, std::optional<int> attempt) {
   Sighting sighting;
-  std::string why = "not every worker answered";
-  const auto fall_back = [&] {
-    sighting.attempts = attempts_of(site, wanted);
-    const auto is_meant = [&](const PastRun& past) {
-      return attempt ? past.run.attempt == attempt : &past == &sighting.attempts.back();
-    };
-    const auto past = std::ranges::find_if(sighting.attempts, is_meant);
-    if (past == sighting.attempts.end()) return false;
-    sighting.run = past->run;
-    sighting.is_from_history = true;
-    site.observer.on_notice(why + "; this is what this computer's history has of " + past->run.id);
-    return true;
+  find_in_history(site, wanted, attempt, "the job has no pod just now", sighting);
+  return sighting;
+}
+
+Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt, bool may_be_ahead) {
+  Sighting sighting;
+  const auto fall_back = [&](const std::string& why) {
+    return find_in_history(site, wanted, attempt, cut(why, ';').first, sighting);
   };
   try {
     find_on_pod(site, wanted, attempt, sighting);
+    if (sighting.run.id.empty()) fall_back("not every worker answered");
   } catch (const PodGone& error) {
-    why = cut(error.what(), ';').first;
-    if (!fall_back()) throw;
+    if (!fall_back(error.what()) && !may_be_ahead) throw;
   } catch (const UnknownRun& error) {
-    why = cut(error.what(), ';').first;
-    if (!fall_back()) throw;
+    if (!fall_back(error.what()) && !may_be_ahead) throw;
   }
-  if (sighting.run.id.empty()) fall_back();
   if (!sighting.is_from_history && sighting.run.attempt > 1)
     sighting.attempts = attempts_of(site, sighting.run.name);
   return sighting;

@@ -16,8 +16,13 @@ struct Sighting {
 };
 
 /// Turns to the history, and says so, if the pod is gone or does not have the run. Throws what the pod gave
-/// if the history has nothing either; but if workers did not answer, it gives a sighting with no run.
-Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt);
+/// if the history has nothing either; but if workers did not answer, or the run `may_be_ahead`, it gives
+/// a sighting with no run.
+Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt,
+                  bool may_be_ahead = false);
+
+/// From the history alone, for a job whose keeper is waiting for a pod. It may have no run yet.
+Sighting recall_run(const Site& site, const std::string& wanted, std::optional<int> attempt);
 
 /// Those of a remembered run that --worker and --node pick.
 Workers workers_in_history(const RunRecord& run, const TargetSpec& target);

@@ -15,6 +15,11 @@ struct Plan {
   bool needs_peers = false;
   /// Whether the provider's own command could do all of it, and so is the one that is started.
   bool is_plain = false;
+
+  // A keeper sets these.
+  std::string job;  ///< Its id.
+  int attempt = 1;
+  std::optional<std::string> commit;
 };
 
 /// Reads the files that the specs name, and adds what is wrong to `problems`.

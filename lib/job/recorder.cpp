@@ -54,16 +54,18 @@ void Recorder::add(const Workers& workers, size_t index, const Chunk& chunk) {
   });
 }
 
-void Recorder::conclude(const Outcome& outcome) {
+void Recorder::conclude(Outcome& outcome) {
   if (std::ranges::all_of(outcome.pod.workers, &Result::is<NotStarted>)) return;
   attempt([&](const History& history) {
     PastRun past = known_so_far(ids_of(outcome.pod.workers));
     for (const Result& worker : outcome.pod.workers) {
       if (!goes_on(worker)) past.run.workers[worker.id.rank] = {WorkerRecord::State::ended, worker};
     }
-    if (past.verdict.empty()) past.verdict = verdict_of(outcome);
+    // Of an attempt, only its keeper can tell.
+    if (past.verdict.empty() && run_.job.empty()) past.verdict = verdict_of(outcome);
     history.save(past);
   });
+  outcome.is_recorded = !has_failed_;
 }
 
 }  // namespace tpu

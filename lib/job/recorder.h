@@ -14,7 +14,7 @@ class Recorder {
 
   void add(const Workers& workers, size_t index, const Chunk& chunk);
   /// A launch that started nowhere leaves nothing.
-  void conclude(const Outcome& outcome);
+  void conclude(Outcome& outcome);
 
  private:
   void attempt(const std::function<void(const History&)>& write);

@@ -12,7 +12,7 @@ namespace {
 /// A worker that did not answer may have a later run of that name, or the only live one.
 bool is_in_doubt(const RunList& list, const std::string& wanted) {
   return !list.answers.all_ok() && std::ranges::none_of(list.runs, [&](const RunRecord& run) {
-    return run.id == wanted || (run.live() && (wanted.empty() || run.name == wanted));
+    return run.id == wanted || (run.live() && (wanted.empty() || run.is_called(wanted)));
   });
 }
 
@@ -40,6 +40,12 @@ RunList list_runs(Fleet& fleet) {
   return list;
 }
 
+void refuse_namesake(const std::string& name, const RunRecord& live) {
+  throw BadInput(fmt::format(
+      "a run named {0} is live ({1}); use tpu-config attach {0}, tpu-config stop {0}, or add --replace", name,
+      live.id));
+}
+
 Workers workers_of(const RunRecord& run, const Fleet& fleet) {
   Workers workers = fleet.chosen();
   std::erase_if(workers, [&](const WorkerId& worker) { return !run.ranks.contains(worker.rank); });
@@ -48,15 +54,18 @@ Workers workers_of(const RunRecord& run, const Fleet& fleet) {
 
 Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
   Work work{workers_of(run, fleet),
-            fleet.task(Task::Kind::follow, follow_request(run.id)),
-            {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at},
+            fleet.task(Task::Kind::follow, follow_request(run.id, spec.kept != nullptr)),
+            {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at, .leaves_on_loss = spec.kept != nullptr},
             /*shown=*/true};
   work.task.token = run.token;
   work.task.grace = grace_for(run, spec.stop);
   work.task.tail = spec.tail;
+  if (spec.kept != nullptr) work.task.offsets = *spec.kept;
   Recorder recorder(fleet.site(), run);
   work.rules.tap = [&](size_t index, const Chunk& chunk) {
     recorder.add(work.workers, index, chunk);
+    if (spec.kept != nullptr)
+      (*spec.kept)[work.workers[index].rank][chunk.channel] = chunk.offset + chunk.bytes.size();
     return true;
   };
   PodResult result = fleet.carry_out([&] { return work; });
@@ -64,7 +73,8 @@ Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
   result.elapsed = {};
   for (const Result& worker : result.workers)
     result.elapsed = std::max<Clock::duration>(result.elapsed, worker.elapsed);
-  Outcome outcome = fleet.judge(std::move(result), run, /*saw_end=*/run.live());
+  Outcome outcome = spec.kept != nullptr ? Outcome{std::move(result), run.id}
+                                         : fleet.judge(std::move(result), run, /*saw_end=*/run.live());
   recorder.conclude(outcome);
   return outcome;
 }
@@ -102,7 +112,7 @@ std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, const StopSpe
   std::vector<Outcome> outcomes;
   // Its client may be connecting again at this moment.
   for (const RunRecord& run : list.runs) {
-    if (!run.lapsed() || wanted.empty() || (run.name != wanted && run.id != wanted)) continue;
+    if (!run.lapsed() || wanted.empty() || !run.is_called(wanted)) continue;
     if (PodResult result = stop_run(fleet, run, spec); !result.all_ok())
       return {fleet.judge(std::move(result))};
   }
@@ -110,6 +120,15 @@ std::vector<Outcome> stop(Fleet& fleet, const std::string& wanted, const StopSpe
   // A name is live twice during --replace, and after a relaunch on some workers only. The later goes first,
   // or it would start when the earlier ends.
   std::vector<RunRecord> runs = pick_runs(list.runs, wanted, /*or_latest=*/false);
+  if (const std::string job = runs.back().job; !job.empty()) {
+    // A launch looks for this after it has made its record, and we look for records after this.
+    if (PodResult noted = fleet.collect(forbid_request(job)); noted.any(Status::failed))
+      return {fleet.judge(std::move(noted))};
+    for (const RunRecord& run : list_runs(fleet).runs) {
+      if (run.job == job && run.live() && std::ranges::count(runs, run.id, &RunRecord::id) == 0)
+        runs.push_back(run);
+    }
+  }
   for (std::ranges::reverse(runs); const RunRecord& run : runs) {
     observer.on_notice(
         run.live() ? fmt::format("stopping {}: TERM now, KILL after {}", run.id,

@@ -20,6 +20,8 @@ struct RunList {
 
 RunList list_runs(Fleet& fleet);
 
+[[noreturn]] void refuse_namesake(const std::string& name, const RunRecord& live);
+
 /// The chosen workers that `run` was meant for.
 Workers workers_of(const RunRecord& run, const Fleet& fleet);
 
@@ -33,6 +35,8 @@ struct FollowSpec {
   bool fail_fast = false;
   StopSpec stop;
   std::optional<Time> leave_at;
+  /// For a keeper, which judges for itself and may follow again: how far the output has been shown, by rank.
+  std::map<int, std::array<std::uint64_t, 2>>* kept = nullptr;
 };
 
 /// Shows a run's output until it ends.

@@ -39,6 +39,7 @@ struct Outcome {
   std::string run;  ///< Its id, if there is one to attach to.
   /// The workers were told to end from outside, and the cloud could not be asked why.
   bool in_doubt = false;
+  bool is_recorded = true;  ///< In the history, if it is a run that belongs there.
 };
 
 }  // namespace tpu

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include <boost/version.hpp>
 #include <csignal>
@@ -48,6 +51,9 @@ class Setup : public bp::extend::handler {
   void on_exec_setup(Executor& executor) const {
     executor.cmd_line = argv_.data();  // Not bp::args, which takes front() of an empty argument.
     if (!command_.foreground) setsid();
+#ifdef __linux__
+    if (command_.ends_with_us && !command_.foreground) prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
     for (int fd = 0; fd < 3; ++fd) dup2(command_.stdio[fd] >= 0 ? command_.stdio[fd] : null_.get(), fd);
     for (const int number : {SIGPIPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
     sigset_t none;

@@ -17,6 +17,8 @@ struct Command {
   /// Shares our terminal and its Ctrl-C. Otherwise it gets a session of its own, so that it can
   /// neither prompt nor be killed from the keyboard.
   bool foreground = false;
+  /// On Linux, even if we are killed: a create or a delete must not arrive after our successor has looked.
+  bool ends_with_us = false;
 };
 
 std::optional<fs::path> find_program(const std::string& name);

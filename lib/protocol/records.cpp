@@ -50,11 +50,13 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
     run.arguments = journal["arguments"];
     run.launcher = journal["launcher"];
     run.commit = journal["commit"];
+    run.job = made_of(journal["kept_job"], "-") ? journal["kept_job"] : "";
     if (journal.contains("grace")) run.grace = Duration(parse_time(journal["grace"]));
     run.attempt = static_cast<int>(parse_number(journal["attempt"]).value_or(1) & 0xffffffU);
     run.started = parse_time(journal["started"]);
     run.readable = parse_number(journal["format"]).value_or(0) <= kRecordFormat;
   }
+  run.has_keeper = run.has_keeper || journal.contains("followed");
   Problems ignored;
   if (same_rank && run.ranks.empty())
     ignored.attempt("", [&] { run.ranks = parse_ranges(journal["ranks"]); });
@@ -73,6 +75,10 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
 
 bool RunRecord::live() const {
   return std::ranges::any_of(workers, [](const auto& worker) { return worker.second.live(); });
+}
+
+bool RunRecord::is_called(const std::string& wanted) const {
+  return id == wanted || name == wanted || (!job.empty() && (job == wanted || name == setup_name(wanted)));
 }
 
 bool RunRecord::lapsed() const {
@@ -97,7 +103,7 @@ std::vector<RunRecord> pick_runs(const std::vector<RunRecord>& runs, const std::
   const RunRecord* latest = nullptr;
   std::vector<RunRecord> picked;
   for (const RunRecord& run : runs) {
-    if (run.lapsed() || (!wanted.empty() && run.id != wanted && run.name != wanted)) continue;
+    if (run.lapsed() || (!wanted.empty() && !run.is_called(wanted))) continue;
     // A launch that was turned away must not hide the run that it lost to.
     const auto took_part = [](const std::pair<const int, WorkerRecord>& worker) {
       const Result& result = worker.second.result;
@@ -112,7 +118,7 @@ std::vector<RunRecord> pick_runs(const std::vector<RunRecord>& runs, const std::
                          : fmt::format("the workers remember no run \"{}\"; see tpu-config runs", wanted));
   }
   if (wanted.empty() && picked.size() > 1) refuse_choice(picked, /*by_id=*/false);
-  if (picked.empty() && wanted.empty() && !or_latest) throw BadInput("no run is live; see tpu-config runs");
+  if (picked.empty() && wanted.empty() && !or_latest) throw UnknownRun("no run is live; see tpu-config runs");
   if (picked.empty()) picked.push_back(*latest);
   for (const RunRecord& run : picked) {
     if (!run.readable)

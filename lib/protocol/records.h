@@ -35,17 +35,27 @@ struct RunRecord {
   std::string launcher;   ///< "user@host".
   std::string commit;
   std::optional<Duration> grace;
+  std::string job;  ///< The id of the kept job that it is an attempt or the setup of.
   int attempt = 1;
   UnixMs started = 0;    ///< By the clock of whoever launched it.
   Indexes ranks;         ///< The workers that it was meant for.
   bool readable = true;  ///< False if a later release wrote it.
 
+  bool has_keeper = false;  ///< One is following it just now.
+
   std::map<int, WorkerRecord> workers;  ///< By rank.
 
   bool live() const;
+  /// Whether this id or name means it. A kept job's name covers its setup.
+  bool is_called(const std::string& wanted) const;
   /// Whether it is nothing but reservations that nobody holds.
   bool lapsed() const;
 };
+
+/// The name under which a kept job's setup runs.
+inline std::string setup_name(const std::string& job) {
+  return job + ".setup";
+}
 
 /// No run has the id or name that was asked for.
 struct UnknownRun : BadInput {

@@ -31,22 +31,21 @@ std::string flag(bool on) {
   return on ? "1" : "";
 }
 
-/// A value in a journal is one line, and short, so that a full disk still has room for the lines after it.
-std::string one_line(std::string_view text) {
-  return replace_all(clip(text, 400), "\n", " ");
-}
-
 std::string header_of(const RunRecord& run) {
   constexpr size_t kWindowDigits = 7;
   return fmt::format(
       "format {}\nmark {}\nstarted {}\nranks {}\nname {}\ntitle {}\narguments {}\nlauncher {}\ncommit {}\n"
-      "grace {}\nattempt {}\nwindow {}\n",
+      "grace {}\nkept_job {}\nattempt {}\nwindow {}\n",
       kRecordFormat, run.token, run.started, format_ranges(run.ranks), run.name, one_line(run.title),
       one_line(run.arguments), one_line(run.launcher), run.commit, run.grace.value_or(Duration()).count(),
-      run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
+      run.job, run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
 }
 
 }  // namespace
+
+std::string one_line(std::string_view text) {
+  return replace_all(clip(text, 400), "\n", " ");
+}
 
 std::string assignments(const Variables& variables) {
   std::string text;
@@ -98,8 +97,15 @@ std::string stop_request(const std::string& run, bool overrides_grace) {
                   fmt::format("end_run {} {}\ntrue", quote(run), overrides_grace ? "$grace_ms" : "''")));
 }
 
-std::string follow_request(const std::string& run) {
-  return worker_code({"record.sh", "processes.sh", "stop.sh", "follow.sh"}, "open_record\nfollow",
+std::string forbid_request(const std::string& job) {
+  return errand_request(
+      worker_code({"end_run.sh"}, "forbid_start || fail 'it has no room to note that the job must not go on'",
+                  {{"run", job}}));
+}
+
+std::string follow_request(const std::string& run, bool as_keeper) {
+  return worker_code({"record.sh", "processes.sh", "stop.sh", "follow.sh"},
+                     as_keeper ? "open_record\nsign_as_keeper\nfollow" : "open_record\nfollow",
                      {{"run", run}});
 }
 
@@ -143,11 +149,13 @@ std::string start_request(const StartFields& fields) {
           {"run", run.id},
           {"script", fields.script},
           {"header", header_of(run)},
-          {"environment", fmt::format("TPU_CONFIG_SIZE={} PYTHONUNBUFFERED=1{}", fields.pod_size, given)},
+          {"environment", fmt::format("TPU_CONFIG_SIZE={} TPU_CONFIG_ATTEMPT={} PYTHONUNBUFFERED=1{}",
+                                      fields.pod_size, run.attempt, given)},
           {"pool", fields.is_kept ? "kept" : "quick"},
           {"host_file", fields.host_file},
           {"uploaded", join(fields.manifests, " ")},
           {"name", run.name},
+          {"kept_job", run.job},
           {"all_or_none", flag(fields.all_or_none())},
           {"detach", flag(fields.detach)},
           {"replace", flag(fields.replace)},

@@ -47,13 +47,19 @@ std::string list_request();
 std::string ping_request();
 /// The errand whose answers parse_stop_report reads.
 std::string stop_request(const std::string& run, bool overrides_grace);
-std::string follow_request(const std::string& run);
+/// The errand that keeps a kept job from launching anything more.
+std::string forbid_request(const std::string& job);
+std::string follow_request(const std::string& run, bool as_keeper = false);
 /// For the verb logs. `since` and `pattern` may be 0 and empty.
 std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern);
 /// An errand that calls one function of inspect.sh.
 std::string inspect_request(const std::string& run, const std::string& function);
 /// For the session that feeds a script's stdin.
 std::string input_request(const std::string& run);
+
+/// A text as a record holds it: one line, and short, so that a full disk still has room for the lines after
+/// it.
+std::string one_line(std::string_view text);
 
 /// All that a worker needs to know to start a script.
 struct StartFields {

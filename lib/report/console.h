@@ -27,6 +27,12 @@ class Console {
   /// An empty text removes the line.
   void set_status(const std::string& text);
 
+  /// Our output now goes to a file.
+  void forget_terminal() {
+    is_terminal_ = {};
+    style_.status_line = status_shown_ = false;
+  }
+
   bool has_status_line() const { return style_.status_line; }
   bool congested() const { return sink_.congested(); }
   int failure() const { return sink_.failure(); }

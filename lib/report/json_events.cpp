@@ -111,6 +111,36 @@ std::string stack_event(const WorkerId& id, const Stack& stack) {
   return as_line(json);
 }
 
+std::string job_event(const JobEvent& event) {
+  constexpr std::array<std::string_view, 4> kNames = {"start", "preemption", "failure", "end"};
+  Json json = {{"event", kNames.at(static_cast<size_t>(event.kind))},
+               {"name", event.name},
+               {"job", event.job},
+               {"attempt", event.attempt},
+               {"time", static_cast<double>(unix_now()) / 1000},
+               {"reason", event.reason}};
+  if (event.exit_status) json["exit_status"] = *event.exit_status;
+  return as_line(json);
+}
+
+std::string keeper_event(const std::string& name, int pid, const std::string& phase) {
+  return as_line(
+      {{"event", "keeper"}, {"name", name}, {"pid", pid == 0 ? Json() : Json(pid)}, {"phase", phase}});
+}
+
+std::string holding_event(const Holding& holding) {
+  const Description& found = holding.description;
+  return as_line({{"event", holding.kind == Resource::tpu ? "tpu" : "queued_resource"},
+                  {"name", found.name},
+                  {"zone", found.zone},
+                  {"type", found.type},
+                  {"spot", found.is_spot},
+                  {"state", found.state},
+                  {"created", found.created == 0 ? Json() : Json(found.created / 1000)},
+                  {"ours", found.is_ours},
+                  {"runs", holding.runs}});
+}
+
 std::string stop_event(const std::string& run, const Result& result) {
   Json json = errand_event("stop", result);
   json["id"] = run.empty() ? Json() : Json(run);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "history/history.h"
+#include "job/keeper.h"
 #include "protocol/inspection.h"
+#include "target/inventory.h"
 
 // The lines of --output json. Programs depend on these keys: add to them, never change them.
 namespace tpu {
@@ -15,6 +16,10 @@ std::string run_event(const RunRecord& run, const WorkerRecord& worker);
 std::string status_event(const RunRecord& run, const Vitals& worker);
 std::string attempt_event(const PastRun& past);
 std::string stack_event(const WorkerId& id, const Stack& stack);
+/// For --on_event too.
+std::string job_event(const JobEvent& event);
+std::string keeper_event(const std::string& name, int pid, const std::string& phase);
+std::string holding_event(const Holding& holding);
 /// For `stop`, whose errand gave `result`.
 std::string stop_event(const std::string& run, const Result& result);
 std::string fetch_event(const Result& result);

@@ -14,7 +14,7 @@ void Report::on_detail(const std::string& line) {
 void Report::begin_task(const Workers& workers, bool shown) {
   shown_ = shown;
   has_terminal_.reset();
-  printer_ = make_printer(shown ? spec_.output : "none", spec_.timestamps, workers, console_);
+  printer_ = make_printer(shown && !is_muted_ ? spec_.output : "none", spec_.timestamps, workers, console_);
   bars_shown_at_ = {};
   delay_due_.reset();
   if (!shown) return;
@@ -29,6 +29,11 @@ bool Report::finish_task() {
     failure_ = logs_ && !logs_->failure().empty() ? logs_->failure() : printer_->failure();
   logs_.reset();
   return false;
+}
+
+void Report::mute() {
+  is_muted_ = true;
+  printer_ = std::make_unique<Printer>();
 }
 
 void Report::on_terminal_lent(size_t index) {

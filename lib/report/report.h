@@ -27,6 +27,9 @@ class Report : public Observer {
   bool reader_left() const override { return shown_ && console_.failure() == EPIPE; }
   bool finish_task() override;
 
+  /// From now on, scripts' output goes only to --log_dir.
+  void mute();
+
   /// Of the last task that was shown.
   const std::vector<LastWords>& last_words() const { return last_words_; }
   /// Why some output was not kept; empty if all was.
@@ -37,6 +40,7 @@ class Report : public Observer {
 
   Console& console_;
   const OutputSpec& spec_;
+  bool is_muted_ = false;
   bool shown_ = false;
   std::optional<size_t> has_terminal_;
   std::unique_ptr<Printer> printer_;

@@ -13,6 +13,8 @@ class LossWatch {
 
   /// To be called for every worker, many times a second.
   void look_at(Worker& worker);
+  /// Whether the workers of a slice that is gone have had their time.
+  bool has_heard_last_words() const;
   const Health& health() const { return health_; }
 
  private:
@@ -20,6 +22,7 @@ class LossWatch {
   Loop::Pending question_;
   Health health_;
   Time answered_;
+  Duration pause_{};
   std::optional<Time> first_loss_;
 };
 

@@ -145,6 +145,12 @@ class PodRun : private Worker::Surroundings {
       stopping_ = leaving_ = true;
     }
     if (result_.end == PodResult::End::stale_routes) return;
+    if (rules_.leaves_on_loss && (result.may_be_running() || result.status() == Status::unreachable)) {
+      if (result_.end == PodResult::End::complete) result_.end = PodResult::End::time_up;
+      // Those of a TPU that is going still have their last words to say.
+      leaving_ = leaving_ || !losses_.health().gone.contains(result.id.slice);
+      return;
+    }
     listener_.on_finished(index, result);
     if (stopping_ || result.status() == Status::ok) return;
     if (task_.all_or_none && permit_ < Permit::await_turn) {
@@ -220,6 +226,7 @@ class PodRun : private Worker::Surroundings {
         worker.tick();
         losses_.look_at(worker);
       }
+      if (rules_.leaves_on_loss && losses_.has_heard_last_words()) leaving_ = true;
       if (!stopping_ && listener_.reader_left()) {
         result_.end = PodResult::End::reader_left;
         leaving_ = task_.kind != Task::Kind::start;

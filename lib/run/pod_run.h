@@ -18,6 +18,8 @@ struct RunRules {
   bool fail_fast = false;
   std::optional<int> parallel;
   std::optional<Time> leave_at;
+  /// For follow: leave as soon as a worker is out of touch, since that is no reason to stop the others.
+  bool leaves_on_loss = false;
   /// For start: leave the scripts to themselves when all have run, and are well, for this long.
   std::optional<Duration> detach_after;
   /// Sees the output first, and says whether the listener should too.

@@ -9,6 +9,7 @@
 #include "base/pod.h"
 #include "config/specs.h"
 #include "process/child.h"
+#include "target/lifecycle.h"
 
 namespace tpu {
 
@@ -51,6 +52,8 @@ class Provider {
                                                    const std::function<void(const Health&)>& /*done*/) {
     return nullptr;
   }
+  /// Null if we can neither make nor delete it.
+  virtual Lifecycle* lifecycle() { return nullptr; }
   /// In order; each depends on those before it.
   virtual std::vector<Check> checks() { return {}; }
 };
@@ -60,6 +63,7 @@ struct ProviderInputs {
   Loop& loop;
   Narrator& narrator;
   const TargetSpec& target;
+  const CreateSpec& create;
   const ConnectionSpec& connection;
   const Origins& origin;
   Problems& problems;

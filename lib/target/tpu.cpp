@@ -4,6 +4,7 @@
 #include "target/pod_memory.h"
 #include "target/provider.h"
 #include "target/selection.h"
+#include "target/tpu_lifecycle.h"
 #include "target/tpu_routes.h"
 #include "target/tpu_state.h"
 
@@ -16,7 +17,8 @@ class TpuProvider : public Provider {
   explicit TpuProvider(const ProviderInputs& inputs)
       : narrator_(inputs.narrator),
         tpu_{inputs.target, inputs.connection},
-        gcloud_(inputs.loop, inputs.narrator) {}
+        gcloud_(inputs.loop, inputs.narrator),
+        lifecycle_(gcloud_, tpu_, inputs.create) {}
 
   std::string title() const override {
     const TargetSpec& target = tpu_.target;
@@ -32,9 +34,14 @@ class TpuProvider : public Provider {
   }
 
   std::variant<Pod, RanWithoutUs> find(const std::optional<std::string>& plain_script) override {
-    if (const auto known = persists() ? recall_pod(pod_key(tpu_)) : std::nullopt; known && is_warm(*known))
+    for (size_t place = 0; persists() && place < lifecycle_.places().size(); ++place) {
+      const auto known = recall_pod(pod_key(lifecycle_.in(place)));
+      if (!known || !is_warm(*known)) continue;
+      tpu_ = lifecycle_.in(place);
       return *known;
+    }
     narrator_.on_waiting("asking gcloud for the workers");
+    if (!lifecycle_.has_just_seen_it()) locate();
     auto found = capture_routes(gcloud_, tpu_, plain_script);
     if (const Pod* pod = std::get_if<Pod>(&found)) remember(*pod);
     return found;
@@ -51,15 +58,18 @@ class TpuProvider : public Provider {
     if (tpu_.target.wait == Duration::zero()) return false;
     const Time began = Clock::now();
     std::string shown;
-    const Description ready = wait_until_ready(gcloud_, tpu_, [&](const std::string& state) {
-      if (state != shown) {
-        narrator_.on_notice(fmt::format("waiting for {}: {}", tpu_.name(),
-                                        state == Description::kNotFound ? "it does not exist yet" : state));
-      }
-      shown = state;
-      narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(Clock::now() - began),
-                                       format_duration(tpu_.target.wait)));
-    });
+    const Description ready = wait_until_ready(
+        gcloud_, tpu_, [this] { locate(); },
+        [&](const std::string& state) {
+          if (state != shown) {
+            narrator_.on_notice(
+                fmt::format("waiting for {}: {}", tpu_.name(),
+                            state == Description::kNotFound ? "it does not exist yet" : state));
+          }
+          shown = state;
+          narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(Clock::now() - began),
+                                           format_duration(tpu_.target.wait)));
+        });
     if (!shown.empty()) narrator_.on_notice(fmt::format("{} is {}", tpu_.name(), ready.state));
     // Masters to a pod that has been replaced look alive for some seconds more.
     const auto known = recall_pod(pod_key(tpu_));
@@ -71,13 +81,15 @@ class TpuProvider : public Provider {
     return ask_health(gcloud_, tpu_, pod.slices, done);
   }
 
+  Lifecycle* lifecycle() override { return &lifecycle_; }
+
   std::vector<Check> checks() override {
     return {
         {"gcloud", [] { return require_gcloud().string(); }},
         {"project",
          [this] { return tpu_.target.project.empty() ? gcloud_.default_project() : tpu_.target.project; }},
         {"login and TPU", [this] {
-           await();
+           if (!await()) locate();
            const Description found = describe_target(gcloud_, tpu_);
            require_ready(found, tpu_.name());
            return fmt::format("the login works, and {} is {}", tpu_.name(), found.state);
@@ -85,6 +97,14 @@ class TpuProvider : public Provider {
   }
 
  private:
+  /// Moves to whichever of its zones the TPU is in.
+  void locate() {
+    if (lifecycle_.places().size() == 1) return;
+    const Sight sight = lifecycle_.look();
+    if (sight.state == Sight::State::unknown) throw std::runtime_error(sight.text);
+    if (sight.place != 0) narrator_.on_detail(sight.text);
+  }
+
   bool persists() const { return tpu_.connection.persist > Duration::zero(); }
 
   void remember(const Pod& pod) const {
@@ -103,6 +123,7 @@ class TpuProvider : public Provider {
   Narrator& narrator_;
   TpuAddress tpu_;
   Gcloud gcloud_;
+  TpuLifecycle lifecycle_;
 };
 
 }  // namespace

@@ -32,7 +32,9 @@ Description read_description(const Gcloud& gcloud, const Captured& answer, const
 
 std::string explain_end(const Description& description, const std::string& name) {
   if (description.missing()) return explain_failure(GcloudFailure::not_found, name);
-  return fmt::format("{} is {}; create or start it again", name, description.state);
+  return fmt::format(
+      "{} is {}; {}", name, description.state,
+      description.is_dead() ? "tpu-config create replaces it" : "start it, or delete and create it");
 }
 
 std::string explain_delay(const Description& description, const std::string& name) {
@@ -67,7 +69,7 @@ void require_ready(const Description& description, const std::string& name) {
   throw std::runtime_error(explain_delay(description, name));
 }
 
-Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu,
+Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu, const std::function<void()>& locate,
                              const std::function<void(const std::string&)>& on_state) {
   const Time deadline = Clock::now() + tpu.target.wait;
   constexpr int kMostFailures = 3;   // A wait of hours should outlast a hiccup of the API.
@@ -75,6 +77,7 @@ Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu,
   for (Duration pause = 1s;; pause = std::min<Duration>(pause * 3 / 2, 15s)) {
     Description description{"UNKNOWN"};
     try {
+      locate();
       description = describe_target(gcloud, tpu);
       failures = 0;
     } catch (const std::runtime_error&) {
@@ -119,6 +122,7 @@ Loop::Pending ask_health(Gcloud& gcloud, const TpuAddress& tpu, const std::vecto
         const Description description = read_description(gcloud, answers[i], slices[i].name);
         const std::string loss = loss_of(slices[i], description);
         if (health.gone.empty() && !loss.empty()) health.advice = loss;
+        health.has_died = health.has_died || description.is_dead();
         if (!loss.empty()) health.gone.insert(static_cast<int>(i));
         if (health.advice.empty() && !description.ready())
           health.advice = explain_delay(description, slices[i].name);

@@ -15,8 +15,9 @@ Description describe_target(Gcloud& gcloud, const TpuAddress& tpu);
 /// Throws PodGone, or std::runtime_error if it may yet become ready.
 void require_ready(const Description& description, const std::string& name);
 
-/// Polls until the target is ready or --wait runs out, telling `on_state` each state.
-Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu,
+/// Polls until the target is ready or --wait runs out, telling `on_state` each state. Each time,
+/// `locate` may first move `tpu` to another zone.
+Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu, const std::function<void()>& locate,
                              const std::function<void(const std::string& state)>& on_state);
 
 /// Of the whole pod, in rank order.

@@ -79,6 +79,9 @@ begin_log() {
   reply "begin $offset"
 } 2>/dev/null
 
+# Shows other computers that the run has a keeper, for as long as this session lasts.
+sign_as_keeper() { exec 5</dev/fd/7 && note keeper $$; }
+
 follow() {
   local senders=() trimmed='' needs_all_times='' may_be_past_end=$tail_lines$skips_ahead
   load

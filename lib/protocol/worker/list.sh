@@ -15,6 +15,7 @@ list_runs() {
       echo "record ${folder##*/}"$'\n'"now $now"
       # Asked before the journal is read, so that a run that ends in between does not look lost.
       is_held "$state" && echo "held 1"
+      [[ ! /proc/${record[.keeper]}/fd/5 -ef $state ]] || echo "followed 1"
       printf '%s\n' "$(<"$state")"
     done
   done 2>/dev/null

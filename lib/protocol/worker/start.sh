@@ -2,7 +2,7 @@
 # Starting a script at most once. The record is made first, and the script starts only on the client's
 # "go". After that the client never lets a record be made again, so one that has since been deleted
 # cannot pass for a run that never arrived. Of the sessions that find the record, one takes it.
-# Given: is_new, may_start, stop, all_or_none, detach, sudo, uploaded, and what the other files name.
+# Given: is_new, may_start, stop, kept_job, all_or_none, detach, sudo, uploaded, and what the other files name.
 
 # Ends a reservation and leaves nothing of it: how, and why.
 withdraw() {
@@ -53,7 +53,7 @@ reserve() {
   [[ -z ${record[.taker]} ]] || return
   for base in "${bases[@]}"; do
     # stop was here before us.
-    is_ours "$base" && [[ -e $base/cancelled/$run ]] && stop=stopped && return
+    is_ours "$base" && [[ -e $base/cancelled/$run || -f $base/cancelled/$kept_job ]] && stop=stopped && return
   done
   [[ $all_or_none ]] && lacks_sudo && withdraw refused "$sudo_refusal"
   [[ -z $name ]] || reserve_name || return

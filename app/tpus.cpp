@@ -1,0 +1,142 @@
+#include "tpus.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/shell.h"
+#include "exit_status.h"
+#include "job/wind_up.h"
+#include "keep.h"
+#include "report/inventory.h"
+#include "verbs.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+void print_command(Context& context, const Strings& argv, const std::string& condition = "") {
+  const std::string line = quote_all(argv);
+  context.console.write(
+      kOut, (condition.empty() ? line : "# " + condition + ": " + replace_all(line, "\n", "\n# ")) + "\n");
+}
+
+/// What the user would lose with the TPU.
+std::string what_runs_there(Context& context, const Sight& sight) {
+  Strings names = KeptJob::live_names(*context.site().history);
+  Site hurried = context.site();
+  hurried.connect_timeout = std::min<Duration>(hurried.connect_timeout, 10s);
+  try {
+    if (sight.state == Sight::State::ready) append(names, live_runs(hurried));
+  } catch (const std::runtime_error& error) {
+    return std::string(error.what());
+  }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names.empty() ? "no run is live on it" : "live on it: " + join(names, ", ");
+}
+
+bool is_confirmed(Context& context, const Sight& sight) {
+  context.console.say(sight.text + "; " + what_runs_there(context, sight));
+  context.console.write(kErr, "Delete it, and all that is on its disks? [y/N] ");
+  std::optional<std::string> answer = "";
+  while ((answer = read_available(STDIN_FILENO, 100)) && answer->empty()) context.loop.sleep(20ms);
+  return answer && std::ranges::count(words("y Y yes Yes YES"), trim(*answer)) != 0;
+}
+
+}  // namespace
+
+Lifecycle* lifecycle_for(Context& context, std::string_view what) {
+  Provider* provider = context.provider();
+  Lifecycle* cloud = provider == nullptr ? nullptr : provider->lifecycle();
+  if (provider != nullptr && cloud == nullptr)
+    context.problems.add(
+        "", fmt::format("{} is for TPUs, and {} names none; use --tpu_name", what, provider->title()));
+  return cloud;
+}
+
+void print_creation(Context& context, const Lifecycle& cloud) {
+  const size_t places = cloud.places().size();
+  for (size_t place = 0; place < places; ++place) print_command(context, cloud.look_command(place));
+  for (size_t place = 0; place < places; ++place)
+    print_command(context, cloud.remove_command(place), "if it is dead for good");
+  context.console.write(kOut, "# if it is not there:\n");
+  for (size_t place = 0; place < places; ++place)
+    print_command(context, cloud.create_command(place, kRequestExpiry),
+                  place == 0 ? "" : "if that zone has no capacity");
+}
+
+void print_deletion(Context& context, const Lifecycle& cloud) {
+  for (size_t place = 0; place < cloud.places().size(); ++place)
+    print_command(context, cloud.remove_command(place), place == 0 ? "" : "if it is in this zone");
+}
+
+int create_verb(Context& context) {
+  const Lifecycle* cloud = lifecycle_for(context, "create");
+  if (cloud != nullptr) cloud->check_creatable(context.problems);
+  Site& site = context.site();
+  if (context.settings.debug) {
+    print_creation(context, *site.provider.lifecycle());
+    return kSuccess;
+  }
+  context.announce();
+  const Sight sight = ensure_pod(site);
+  context.console.say(sight.text + "; it costs money until you run tpu-config delete");
+  if (!sight.mismatch.empty())
+    context.console.say(
+        "tpu-config: warning: it is left as it is, though not of the type or price asked for");
+  return kSuccess;
+}
+
+int delete_verb(Context& context) {
+  const Settings& settings = context.settings;
+  lifecycle_for(context, "delete");
+  if (!settings.yes && !settings.debug && isatty(STDIN_FILENO) == 0)
+    context.problems.add("", "delete asks first, and there is no terminal to ask on; add --yes");
+  Site& site = context.site();
+  Lifecycle& cloud = *site.provider.lifecycle();
+  if (settings.debug) {
+    print_deletion(context, cloud);
+    return kSuccess;
+  }
+  context.announce();
+  const Strings kept = KeptJob::live_names(*site.history);
+  const auto look = [&] {
+    Sight sight = cloud.look();
+    if (sight.state == Sight::State::unknown) throw std::runtime_error(sight.text);
+    if (sight.state == Sight::State::absent && kept.empty())
+      throw PodGone(sight.text + "; check the name, --tpu_zone and --project");
+    return sight;
+  };
+  if (!settings.yes && !is_confirmed(context, look())) {
+    context.console.say("nothing was deleted");
+    return kInterrupted;
+  }
+  // Or it would make another.
+  for (const std::string& name : kept) end_keeper(context, name);
+  const Sight sight = look();
+  if (sight.state != Sight::State::absent) context.console.say(sight.text + "; deleting it");
+  delete_pod(site, sight);
+  context.console.say("no TPU is left");
+  return kSuccess;
+}
+
+int list_verb(Context& context) {
+  const Settings& settings = context.settings;
+  context.problems.throw_if_any();
+  const TpuAddress project{settings, settings};
+  if (settings.debug) {
+    for (const Strings& argv : inventory_commands(project)) print_command(context, argv);
+    return kSuccess;
+  }
+  Gcloud gcloud(context.loop, context.report);
+  context.report.on_waiting("asking gcloud");
+  std::vector<Holding> holdings = take_inventory(gcloud, project);
+  for (Holding& holding : holdings)
+    holding.runs = runs_going_on(holding.description.name, settings.project, holding.description.zone);
+  if (holdings.empty()) context.console.say("the project has no TPU and no queued resource");
+  if (!holdings.empty()) context.console.write(kOut, format_inventory(holdings, context.wants_json()));
+  return kSuccess;
+}
+
+}  // namespace tpu

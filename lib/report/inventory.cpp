@@ -1,0 +1,23 @@
+#include "report/inventory.h"
+
+#include "report/json_events.h"
+#include "report/table.h"
+
+namespace tpu {
+
+std::string format_inventory(const std::vector<Holding>& holdings, bool json) {
+  std::string events;
+  std::vector<Strings> rows = {{"NAME", "KIND", "ZONE", "TYPE", "STATE", "AGE", "RUNS"}};
+  for (const Holding& holding : holdings) {
+    const Description& found = holding.description;
+    events += holding_event(holding);
+    rows.push_back(
+        {found.name, holding.kind == Resource::tpu ? "TPU" : "queued resource", found.zone,
+         found.type + (found.is_spot ? " spot" : ""), found.state,
+         found.created == 0 ? "-" : format_elapsed(Duration(std::max<UnixMs>(unix_now() - found.created, 0))),
+         holding.runs.empty() ? "-" : join(holding.runs, ", ")});
+  }
+  return json ? events : format_table(rows);
+}
+
+}  // namespace tpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "gcloud/argv.h"
+#include "gcloud/client.h"
+#include "gcloud/description.h"
+#include "target/lifecycle.h"
+
+namespace tpu {
+
+/// Of a TPU or a queued resource, in its zone and the fallback zones.
+class TpuLifecycle : public Lifecycle {
+ public:
+  /// Each look moves `tpu` to the zone where it is.
+  TpuLifecycle(Gcloud& gcloud, TpuAddress& tpu, const CreateSpec& spec);
+
+  Sight look() override;
+  Strings places() const override { return zones_; }
+  std::optional<Refusal> create(size_t place, Duration expiry) override;
+  std::optional<Refusal> remove() override;
+  void check_creatable(Problems& problems) const override;
+  Strings look_command(size_t place) const override;
+  Strings create_command(size_t place, Duration expiry) const override;
+  Strings remove_command(size_t place) const override;
+
+  TpuAddress in(size_t place) const;
+  /// Whether a look has found it ready within the last moments, so that its zone is known.
+  bool has_just_seen_it() const { return Clock::now() - seen_ready_ < std::chrono::seconds(3); }
+
+ private:
+  Sight read_sight(const Captured& answer, size_t place, Strings& nodes) const;
+  void look_at_nodes(const Strings& nodes, Sight& sight);
+  std::optional<Refusal> order(const Strings& argv);
+
+  Gcloud& gcloud_;
+  TpuAddress& tpu_;
+  const CreateSpec& spec_;
+  Strings zones_;
+  Time seen_ready_;
+  std::vector<Sight> sights_;  ///< Of the last look, the one that counts first.
+};
+
+/// What the API's words for a TPU or a queued resource mean for us.
+Sight::State state_of(const Description& description, Resource kind);
+
+}  // namespace tpu
