@@ -18,6 +18,7 @@ class KeptCommand:
     def __init__(self, pod: Pod, scenario: KeptScenario, index: int) -> None:
         self.invocation = Invocation(began=time.time())
         self._events, self._log = pod.cwd / f"events-{index}", pod.cwd / f"log-{index}"
+        self._home = pod.client_home
         self._events.touch()
         hook = pod.bin / "note-event"
         if not hook.exists():
@@ -56,7 +57,8 @@ class KeptCommand:
             with contextlib.suppress(TimeoutError):  # A hook may outlast its keeper.
                 wait_until(self.has_announced_end, _HOOK_SECONDS)
         invocation.events = self._read_events()
-        invocation.messages = self._log.read_text(errors="replace") if self._log.exists() else ""
+        logs = [self._log, *self._home.glob(".local/state/tpu-config/*/*/keeper.log")]
+        invocation.messages = "".join(log.read_text(errors="replace") for log in logs if log.exists())
 
     def _read_events(self) -> list[Json]:
         return [json.loads(line) for line in self._events.read_text().split("\n")[:-1] if line]

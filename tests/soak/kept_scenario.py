@@ -42,11 +42,12 @@ class Cue(enum.Enum):
 
     NOW = "the fault before it, or the command"
     CREATE = "a create"
+    DELETE = "a delete"
     WORK = "a script's start"
     END = "a script's end"
 
 
-_LONGEST_DELAY = {Cue.NOW: 6, Cue.CREATE: 3, Cue.WORK: STEPS * _STEP_SECONDS, Cue.END: _SETTLE_SECONDS + 2}
+_LONGEST_DELAY = {Cue.NOW: 9, Cue.CREATE: 3, Cue.DELETE: 4, Cue.WORK: STEPS * _STEP_SECONDS, Cue.END: 6}
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _draw_fault(dice: random.Random, kind: Kind, cues: list[Cue]) -> Fault:
 
 def _draw_faults(dice: random.Random, start: Start, count: int) -> list[Fault]:
     faults: list[Fault] = []
-    will_create = start is Start.ABSENT
+    calls_ahead = [Cue.CREATE] * 2 if start is Start.ABSENT else []
     for _ in range(count):
         # The stand-in API holds one outage at a time.
         kinds = [kind for kind in Kind if kind is not Kind.API_ERROR or not any(f.outage for f in faults)]
@@ -158,8 +159,8 @@ def _draw_faults(dice: random.Random, start: Start, count: int) -> list[Fault]:
             cues += [Cue.WORK, Cue.WORK]
         if not faults or faults[-1].cue is not Cue.END:
             cues.append(Cue.END)
-        faults.append(_draw_fault(dice, kind, cues + [Cue.CREATE] * 2 * will_create))
-        will_create = kind in PREEMPTIONS
+        faults.append(_draw_fault(dice, kind, cues + calls_ahead))
+        calls_ahead = [Cue.DELETE, Cue.CREATE] * 2 if kind in PREEMPTIONS else []
     return faults
 
 
@@ -172,7 +173,7 @@ def draw_kept(seed: int, number: int) -> KeptScenario:
     if (start is Start.ABSENT or faults[0].kind in PREEMPTIONS) and dice.random() < (0.7 if fallback else 0.15):
         # Where one zone stays full, the job can end only in the other.
         is_for_good = fallback and dice.random() < 0.7
-        stockout = Stockout(Pod.ZONES[0], float("inf")) if is_for_good else Stockout(None, dice.uniform(1, 6))
+        stockout = Stockout(Pod.ZONES[0], float("inf")) if is_for_good else Stockout(None, dice.uniform(3, 8))
     (bug,) = dice.choices([None, *Bug], [82, 10, 8])
     return KeptScenario(
         number,

@@ -96,6 +96,7 @@ class _Trial:
         cues = {
             Cue.NOW: [self._armed],
             Cue.CREATE: [create["time"] for create in evidence.creates],
+            Cue.DELETE: [delete["time"] for delete in evidence.deletes],
             Cue.WORK: [entry.time for entry in evidence.entries("start")],
             Cue.END: [entry.time for entry in evidence.entries("end") + evidence.entries("fail")],
         }
