@@ -10,6 +10,8 @@ WORKERS = 2
 STEPS = 5
 INVOCATION = "SOAK_INVOCATION"  # Numbers each start of the command, whose words stay the same.
 SETUP = '[profile.setup]\ncommands = ["touch ~/set-up"]\n'
+# How often gcloud sends a call before it passes such an error on. For a 503 that takes half a minute.
+TRIES = {401: 2, 403: 1, 429: 1, 503: 5}
 _STEP_SECONDS = 0.4
 _SETTLE_SECONDS = 2
 
@@ -133,8 +135,8 @@ def _draw_outage(dice: random.Random) -> Outage:
     (code,) = dice.choices([401, 403, 429, 503], [30, 25, 35, 10])
     if code == 503 and dice.random() < 0.6:  # The reply is lost, and gcloud sends the call again.
         return Outage(code, method=dice.choice(["POST", "DELETE"]), after_effect=True)
-    # It takes five 503s, and half a minute, for gcloud to pass one on.
-    return Outage(code, 5 if code == 503 else dice.choice([1, 1, 2]), dice.choice([None, None, None, "POST", "DELETE"]))
+    failures = 1 if code == 503 else dice.choice([1, 1, 2])
+    return Outage(code, failures * TRIES[code], dice.choice([None, None, None, "POST", "DELETE"]))
 
 
 def _draw_fault(dice: random.Random, kind: Kind, cues: list[Cue]) -> Fault:

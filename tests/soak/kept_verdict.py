@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from kept_scenario import WORKERS, Fault, KeptScenario, Start
+from kept_scenario import TRIES, WORKERS, Fault, KeptScenario, Start
 
 Json = dict[str, Any]
 _DEAD = {"PREEMPTED", "TERMINATED"}
@@ -149,7 +149,7 @@ def _has_cause(scenario: KeptScenario, evidence: KeptEvidence, index: int, statu
     if status == 1:
         return evidence.failures(ended) > scenario.retries
     outages = [fault.outage for moment, fault in evidence.faults if fault.outage and moment < ended]
-    refusals = sum(outage.times for outage in outages if outage.code in (401, 403))
+    refusals = sum(outage.times // TRIES[outage.code] for outage in outages if outage.code in (401, 403))
     used = sum(earlier.outcome(scenario.detach) == 3 for earlier in evidence.invocations[:index])
     has_launched = any(start.invocation == index for start in evidence.entries("start"))
     return status == 3 and used < refusals and not has_launched

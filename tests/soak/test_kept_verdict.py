@@ -2,7 +2,7 @@
 
 import pytest
 
-from kept_scenario import Fault, KeptScenario, Kind, Outage, Start
+from kept_scenario import TRIES, Fault, KeptScenario, Kind, Outage, Start
 from kept_verdict import Entry, Invocation, KeptBreach, KeptEvidence, judge_kept
 
 
@@ -25,7 +25,7 @@ def deleted(time, state="READY", accepted=True):
 
 
 def outage(code, time=0):
-    return dict(faults=[(time, Fault(Kind.API_ERROR, outage=Outage(code)))])
+    return dict(faults=[(time, Fault(Kind.API_ERROR, outage=Outage(code, TRIES[code])))])
 
 
 def request(name, state):
