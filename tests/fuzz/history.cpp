@@ -29,7 +29,7 @@ std::string text_of(const json& entry) {
 json sound_entry() {
   return json::parse(
       R"({"id": "a-1", "name": "train", "title": "make", "arguments": "", "launcher": "me@here",
-    "commit": "", "attempt": 2, "started": 5, "verdict": "preempted",
+    "commit": "", "job": "a-0", "attempt": 2, "started": 5, "verdict": "preempted",
     "workers": [{"slice": 0, "worker": 3, "rank": 3, "sliced": false, "end": "exit 7 10 -@15"}]})");
 }
 
