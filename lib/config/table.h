@@ -43,7 +43,7 @@ struct Setting {
   enum Trait : unsigned {
     kFlagOnly = 1U << 0U,       ///< Has no key in a config file.
     kBeyondGcloud = 1U << 1U,   ///< gcloud alone cannot honour it, so a run that sets it is not plain.
-    kNotDiscovered = 1U << 2U,  ///< Can make ssh run a local program, so a discovered file may not set it.
+    kNotDiscovered = 1U << 2U,  ///< Can run a local program or do harm, so no discovered file may set it.
     kLocalPath = 1U << 3U,      ///< In a TOML file it starts at that file.
     kTarget = 1U << 4U,         ///< One of the ways to name the machines; a later one replaces the others.
     kNumeric = 1U << 5U,        ///< Text that TOML may also give as a whole number.

@@ -68,13 +68,14 @@ std::string explain_failure(GcloudFailure failure, const std::string& name) {
     case GcloudFailure::no_alpha:
       return "gcloud lacks its alpha component; run: gcloud components install alpha";
     case GcloudFailure::passing:
-      return "the API did not answer for " + name + "; try again";
+      return "the API did not answer for " + name + "; that usually passes soon";
     case GcloudFailure::stockout:
       return "the zone has no capacity just now; to keep asking add --wait, and to try elsewhere "
              "--fallback_zone ZONE";
     case GcloudFailure::quota:
       return "the project is out of quota there; free a TPU (see tpu-config list), or ask Google for more";
     case GcloudFailure::overtaken:
+      return "another request for " + name + " came first";
     case GcloudFailure::other:
       break;
   }

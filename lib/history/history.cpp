@@ -109,7 +109,7 @@ std::optional<PastRun> parse_past_run(std::string_view text) {
                   .arguments = entry.at("arguments"),
                   .launcher = entry.at("launcher"),
                   .commit = entry.at("commit"),
-                  .job = entry.at("job"),
+                  .job = entry.value("job", ""),
                   .attempt = entry.at("attempt"),
                   .started = entry.at("started")},
                  entry.at("verdict")};

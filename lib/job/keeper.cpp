@@ -303,7 +303,8 @@ Keeper::Step Keeper::follow_current(Fleet& fleet, const RunList& list) {
   const auto run = std::ranges::find(list.runs, current_, &RunRecord::id);
   if (run == list.runs.end() && !list.answers.all_ok())
     return miss({list.answers}, "not every worker answers");
-  Outcome outcome{.run = current_};
+  Outcome outcome;
+  outcome.run = current_;
   if (run == list.runs.end()) {
     for (const WorkerId& id : fleet.chosen())
       outcome.pod.workers.push_back({.id = id, .trouble = {"it has no record of the run"}});

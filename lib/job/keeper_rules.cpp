@@ -2,8 +2,9 @@
 
 namespace tpu {
 
+using State = Sight::State;
+
 Move next_move(const Sight& sight, const Standing& standing) {
-  using State = Sight::State;
   const Move without_creating =
       standing.waits_for_return && standing.has_died ? Move::wait : Move::report_gone;
   switch (sight.state) {

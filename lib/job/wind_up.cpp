@@ -6,6 +6,8 @@
 
 namespace tpu {
 
+using State = Sight::State;
+
 std::vector<Outcome> fetch_results(Site& site, const KeepSpec& spec, bool allow_missing) {
   std::vector<Outcome> failures;
   for (const std::string& value : spec.fetch) {
@@ -32,7 +34,6 @@ Strings live_runs(Site& site) {
 }
 
 bool delete_if_safe(Site& site, const Keeper& keeper) {
-  using State = Sight::State;
   const auto refuse = [&](const std::string& why) {
     site.observer.on_notice("--delete_after: not deleting it, as " + why);
     return false;

@@ -28,10 +28,12 @@ const Pairs kExamples = {
 const Pairs kExitStatus = {
     {"0", "Succeeded on every chosen worker."},
     {"1", "Failed on a worker."},
-    {"2", "Bad flags, config or file; nothing ran."},
-    {"3", "gcloud failed, a worker was unreachable or lost, or the output could not be written."},
+    {"2", "Nothing ran: bad flags, config or file, a name in use, an unknown run, or a pod of another size."},
+    {"3",
+     "gcloud failed, there was no capacity or quota, a worker was unreachable or lost, or the output could "
+     "not be written."},
     {"4", "The TPU is gone: preempted, stopped or not found."},
-    {"124", "Timed out."},
+    {"124", "A time limit has passed: --timeout, --stall_timeout or --deadline."},
     {"130", "Interrupted or stopped."},
     {"141", "Stopped because the reader of stdout had left."},
 };

@@ -12,4 +12,5 @@ else()
   # Not built; it lists the files in compile_commands.json, for clang-tidy and editors.
   add_library(fuzz-sources OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(fuzz-sources PRIVATE tpu_config)
+  set_target_properties(fuzz-sources PROPERTIES UNITY_BUILD OFF)  # Each defines the same function.
 endif()

@@ -17,6 +17,7 @@ class FakePod : public Provider, public Observer {
     /// The words of the script's end frame. With none it runs until it is stopped.
     std::string ending = "exit 0 5 -";
     std::function<void()> on_start;
+    std::string record;  ///< Of the latest detached run, as list.sh prints it.
   };
 
   explicit FakePod(int size) : machines(static_cast<size_t>(size)) {}
@@ -24,6 +25,7 @@ class FakePod : public Provider, public Observer {
   std::vector<Machine> machines;
   std::vector<Health> healths;  ///< What the cloud will answer; the last is repeated.
   bool routes_are_stale = false;
+  Lifecycle* cloud = nullptr;
 
   Strings orders;  ///< "RANK WORD", in the order of arrival.
   std::string shown;
@@ -72,7 +74,7 @@ class FakePod : public Provider, public Observer {
       if (order == "replace") reply("replaced");
       if (order == "withdraw" || order == "leave") say("begin 0", "end stopped 0 0 -n");
       if (order == "stop") say("", "end stopped 143 5 -");
-      if (order == "go") run_script();
+      if (order == "go") detaches_ ? say("begin 0", "end detached 0 0 -n") : run_script();
     }
 
     void transfer(std::vector<Transfer> /*transfers*/) override {
@@ -86,7 +88,22 @@ class FakePod : public Provider, public Observer {
 
    private:
     void take_request(std::string_view request) {
-      token_ = cut(request.substr(request.find("\ntoken=") + 7), '\n').first;
+      const auto field = [&](const std::string& name) {
+        return cut(request.substr(request.find("\n" + name + "=") + name.size() + 2), '\n').first;
+      };
+      token_ = field("token");
+      if (request.ends_with("\nfollow\n")) return run_script();
+      if (request.ends_with("\nanswer errand\n")) {
+        say("begin 0", "");
+        if (contains(request, "list_runs")) soon([this] { listener_->on_output(kOut, machine_.record); });
+        return say("", "end exit 0 0 -");
+      }
+      detaches_ = field("detach") == "1";
+      if (detaches_) {
+        const size_t header = request.find("format 1\n");
+        machine_.record = fmt::format("record {}.{}\nheld 1\n{}\nsupervisor 1\n", field("run"), rank_,
+                                      request.substr(header, request.find("\nwindow ", header) - header));
+      }
       if (machine_.namesake.empty() || contains(request, "\nreplace=1\n"))
         return reply("ready", machine_.namesake);
       say("begin 0", "end taken 0 0 -n a run named train is live");
@@ -120,6 +137,7 @@ class FakePod : public Provider, public Observer {
     Machine& machine_;
     Listener* listener_ = nullptr;
     std::string token_;
+    bool detaches_ = false;
     std::vector<Loop::Pending> due_;
   };
 
@@ -135,6 +153,7 @@ class FakePod : public Provider, public Observer {
   std::string title() const override { return "fake"; }
   Strings connection_names() const override { return {}; }
   std::vector<Strings> plain_commands(const std::string& /*script*/) const override { return {}; }
+  Lifecycle* lifecycle() override { return cloud; }
   void forget() override { routes_are_stale = false; }
   void find_peers(Pod& pod) override { pod.peers.assign(machines.size(), "peer"); }
 

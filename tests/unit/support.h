@@ -17,7 +17,8 @@ class Sandbox {
     fs::create_directories(path);
     fs::current_path(path);
     setenv("HOME", (path / "home").c_str(), 1);
-    for (const char* name : {"HF_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "BASH_ENV"}) unsetenv(name);
+    for (const char* name : {"HF_HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "BASH_ENV"})
+      unsetenv(name);
     fs::create_directory("home");
   }
   ~Sandbox() {

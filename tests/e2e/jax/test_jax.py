@@ -49,3 +49,19 @@ def test_pdb_works_on_one_rank(pod):
     run.write("c\r")
     result = run.finish()
     assert result.returncode == 0 and result.stdout.count("weights ") == 3
+
+
+@pytest.mark.gcloud
+def test_three_preemptions_end_in_the_weights_of_an_undisturbed_run(pod):
+    undisturbed = pod.run(*pod.hosts, "--output", "first", "--", "none", timeout=120).stdout
+    pod.delete_tpu()
+    run = pod.start(*pod.tpu, "--create", "--spot", "--tpu_type", "v4-24", "--name", "train", "--restarts", "3",
+                    "--settle", "2s", "--delete_after", "success", "--env", f"CHECKPOINTS={pod.BUCKET}", "--", "await-preemption")
+    for term in (True, False, True):
+        run.stdout.read_until("[1] preempt me", timeout=180)
+        pod.preempt(term=term, pause=1)
+    result = run.finish(timeout=180)
+    assert (result.returncode, len(pod.creates()), pod.tpus()) == (0, 4, []), result.stderr
+    ours = lambda lines: [line for line in lines if line.startswith(("step ", "weights "))]
+    assert ours(line[4:] for line in result.stdout.splitlines() if line.startswith("[1] ")) == ours(undisturbed.splitlines())
+    assert "weights " in undisturbed

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -10,6 +11,7 @@ from jax.experimental import multihost_utils
 
 RANK = int(os.environ["TPU_CONFIG_RANK"])
 FAULT = sys.argv[1] if RANK == 1 else ""
+CHECKPOINTS = os.environ.get("CHECKPOINTS")
 
 # On a TPU, initialize() needs no arguments.
 jax.config.update("jax_cpu_collectives_implementation", "gloo")
@@ -23,12 +25,19 @@ def load_batch(step: int) -> np.ndarray:
         time.sleep(600)  # The line that stacks must name.
     if step == 3 and FAULT == "break":
         breakpoint()
+    if FAULT == "await-preemption" and step == int(os.environ["TPU_CONFIG_ATTEMPT"]) < 4:
+        print("preempt me")
+        time.sleep(600)
     return np.random.default_rng([RANK, step]).normal(size=(8, 4)).astype(np.float32)
 
 
 gradient = jax.jit(jax.grad(lambda weights, batch: ((batch @ weights - batch.sum(1)) ** 2).mean()))
-weights = np.zeros(4, np.float32)
-for step in range(6):
+saved = sorted(Path(CHECKPOINTS).glob("*.npy")) if CHECKPOINTS else []
+weights = np.load(saved[-1]) if saved else np.zeros(4, np.float32)
+for step in range(len(saved), 6):
     weights = weights - 0.05 * multihost_utils.process_allgather(gradient(weights, load_batch(step))).mean(0)
+    if CHECKPOINTS and RANK == 0:
+        np.save(f"{CHECKPOINTS}/{step}.npy", weights)
+    multihost_utils.sync_global_devices("saved")
     print("step", step)
 print("weights", weights.tobytes().hex())
