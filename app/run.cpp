@@ -98,7 +98,9 @@ int print_plan(Context& context, const Plan& plan, const std::optional<Plan>& se
   if (context.settings.create) print_creation(context, *provider.lifecycle());
   if (setup) print_commands(*setup);
   print_commands(plan);
-  if (!context.settings.delete_after.empty()) print_deletion(context, *provider.lifecycle());
+  if (context.settings.delete_after.empty()) return kSuccess;
+  context.console.write(kOut, "# when the job is over:\n");
+  print_deletion(context, *provider.lifecycle());
   return kSuccess;
 }
 

@@ -109,7 +109,7 @@ const std::vector<SettingGroup>& setting_groups() {
     }},
     {"Output", {
       {"output", &S::output, "lines|fold|first|json|none", "Labelled live lines; equal output once, at the end; "
-       "the first worker's bytes; JSON Lines; or nothing.", (kConnecting & ~kShell) | kList, kBeyondGcloud},
+       "the first worker's bytes; JSON Lines; or nothing.", (Verb::kConnecting & ~kShell) | kList, kBeyondGcloud},
       {"log_dir", &S::log_dir, "DIR", "Keep each worker's exact bytes in DIR/WORKER.out and .err.", kRun | kAttach | kLogs,
        kBeyondGcloud | kLocalPath},
       {"tail", &S::tail, "N", "For attach and logs: show only each worker's last N lines.", kAttach | kLogs, kExclusive},

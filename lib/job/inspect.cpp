@@ -39,7 +39,10 @@ RunStatus read_status(Site& site, Sighting& sighting) {
       const auto known = run.workers.find(answer.id.rank);
       const WorkerRecord record =
           known != run.workers.end() ? known->second : WorkerRecord{WorkerRecord::State::lapsed, {answer.id}};
-      status.workers.push_back(parse_vitals(record, answer.answer, run.token));
+      Vitals& vitals = status.workers.emplace_back(parse_vitals(record, answer.answer, run.token));
+      // The record was read a moment before the silence was.
+      Duration& elapsed = vitals.record.result.elapsed;
+      if (record.live()) elapsed = std::max(elapsed, vitals.silent.value_or(elapsed));
     }
   }
   status.outcome = judge_sighting(sighting, std::move(answers));

@@ -348,7 +348,7 @@ Keeper::Step Keeper::weigh(Outcome outcome) {
   has_all_logs_ = outcome.is_recorded;
   if (is_in_setup_ && verdict == Verdict::succeeded) {
     is_set_up_ = true;
-    current_.clear();
+    record_verdict(verdict_of(outcome));
     shown_.clear();
     if (cloud_ != nullptr) fresh_sight_ = {.id = tpu_};
     return std::nullopt;

@@ -77,7 +77,7 @@ def test_every_command(pod, project):
     attached.send_signal(signal.SIGINT)
     assert attached.finish().returncode == 130
     assert pod.workers[0].hostname in reader.run("shell", input="hostname\n")
-    assert re.search(rf"{names.TPU} .*READY.* train", reader.run("list"))
+    assert re.search(rf"{names.TPU} .*READY.* train\n", reader.run("list"))
 
     (project / "train.py").write_text(TRAIN.replace("VERSION", "fixed"))
     (project / "stale.py").unlink()

@@ -341,3 +341,15 @@ def test_an_outcome_has_the_same_exit_status_and_events(pod, name):
     assert result.returncode == released["exit"], result.stderr
     ours = [typed(event) for event in events(result)]
     assert [event for event in released["events"] if not any(typed(event) <= other for other in ours)] == []
+
+
+# The history
+
+@pytest.mark.gcloud
+def test_a_history_of_format_1_opens_whole(pod):
+    shutil.copytree(FORMAT_1.with_name("history-1"), pod.client_home / ".local/state/tpu-config")
+    ask = lambda *words: pod.run(*words, "--tpu_name", "my-tpu", "--tpu_zone", "us-central1-a", *JSON)
+    attempts = [(event["attempt"], event["ended_by"]) for event in events(ask("status", "train")) if event["event"] == "attempt"]
+    assert attempts == [(1, "exit 1 on [0]"), (2, "succeeded")]
+    lines = [(event["stream"], event["text"]) for event in events(ask("logs", "train", "--attempt", "1"))]
+    assert (len(lines), lines[0], lines[-1]) == (7, ("stdout", "attempt 1"), ("stderr", "ValueError: bad shard"))

@@ -45,7 +45,8 @@ void check(std::string_view input) {
   check_as_file(input);
   check_as_mistake(input);
   std::string escaped(input);
-  for (const std::string special : {"\\", "\"", "$"}) escaped = replace_all(escaped, special, "\\" + special);
+  for (const char special : {'\\', '"', '$'})
+    escaped = replace_all(escaped, std::string{special}, std::string{'\\', special});
   check_as_value('"' + escaped + '"', input);
   if (!contains(input, "'")) check_as_value("'" + std::string(input) + "'", input);
 }
