@@ -70,6 +70,7 @@ PodResult Fleet::carry_out(const std::function<Work()>& plan) {
     work.rules.out_of_reach = out_of_reach_;
     work.rules.check_health = [this](const auto& done) { return site_.provider.check_health(pod_, done); };
     site_.observer.begin_task(work.workers, work.shown);
+    if (work.is_followed_next) site_.observer.on_starting_only();
     for (size_t i = 0; work.task.input && i < work.workers.size(); ++i) {
       if (work.task.input->terminal_rank == work.workers[i].rank) site_.observer.on_terminal_lent(i);
     }

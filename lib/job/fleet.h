@@ -12,6 +12,7 @@ struct Work {
   Task task;
   RunRules rules;
   bool shown = false;  ///< Its output goes to the user, and not into the results.
+  bool is_followed_next = false;
 };
 
 /// A pod that has been found, with the means to give its workers tasks.

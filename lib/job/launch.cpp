@@ -96,7 +96,7 @@ Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
   }
   RunRules rules{spec.fail_fast, spec.parallel};
   if (spec.detach_after > Duration::zero()) rules.detach_after = spec.detach_after;
-  return {fleet.chosen(), task, rules, /*shown=*/true};
+  return {fleet.chosen(), task, rules, /*shown=*/true, /*is_followed_next=*/!plan.job.empty()};
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ class Observer : public RunListener {
   virtual void begin_task(const Workers& workers, bool shown) = 0;
   /// That worker has the terminal, so its output must pass untouched.
   virtual void on_terminal_lent(size_t /*index*/) {}
+  /// This task only starts the scripts, and the next will tell how they end.
+  virtual void on_starting_only() {}
   /// Called until it gives false, so that output that was held back can be printed at the reader's pace.
   virtual bool finish_task() = 0;
 };

@@ -13,6 +13,7 @@ void Report::on_detail(const std::string& line) {
 
 void Report::begin_task(const Workers& workers, bool shown) {
   shown_ = shown;
+  is_starting_only_ = false;
   has_terminal_.reset();
   printer_ = make_printer(shown && !is_muted_ ? spec_.output : "none", spec_.timestamps, workers, console_);
   bars_shown_at_ = {};
@@ -55,7 +56,7 @@ void Report::on_transferred(const std::vector<Result>& workers, std::string_view
 void Report::on_finished(size_t index, const Result& result) {
   if (logs_ && (result.is<Exited>() || result.is<Halted>())) logs_->begin(index);
   if (has_terminal_ == index) has_terminal_.reset();
-  printer_->on_finished(index, result);
+  if (!is_starting_only_ || result.is<NotStarted>()) printer_->on_finished(index, result);
 }
 
 void Report::on_progress(const std::vector<Activity>& workers, Clock::duration elapsed) {

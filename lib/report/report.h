@@ -19,6 +19,7 @@ class Report : public Observer {
 
   void begin_task(const Workers& workers, bool shown) override;
   void on_terminal_lent(size_t index) override;
+  void on_starting_only() override { is_starting_only_ = true; }
   void on_output(size_t index, const Chunk& chunk) override;
   void on_transferred(const std::vector<Result>& workers, std::string_view verb) override;
   void on_finished(size_t index, const Result& result) override;
@@ -42,6 +43,7 @@ class Report : public Observer {
   const OutputSpec& spec_;
   bool is_muted_ = false;
   bool shown_ = false;
+  bool is_starting_only_ = false;
   std::optional<size_t> has_terminal_;
   std::unique_ptr<Printer> printer_;
   std::optional<LogFiles> logs_;

@@ -70,6 +70,13 @@ def test_from_no_tpu_through_a_preemption_to_no_tpu(empty):
     assert [attempt["ended_by"] for attempt in attempts] == ["test-tpu is PREEMPTED", "succeeded"]
 
 
+def test_json_has_one_result_for_each_setup_and_attempt(solo):
+    (solo.cwd / "tpu-config.toml").write_text("[profile.setup]\ncommands = ['true']\n")
+    result = solo.run(*solo.hosts, *KEPT, "--setup", "setup", "--retries", "1", "--output", "json", "--command", "exit 3")
+    results = [event for event in map(json.loads, result.stdout.splitlines()) if event["event"] == "result"]
+    assert [(event["exit_code"], "skipped" in event) for event in results] == [(0, False), (3, False), (None, True), (3, False)]
+
+
 def test_retries_and_restarts_are_counted_apart_and_all_workers_stop_between(pod):
     script = f"pgrep -x nap && touch ~/overlap; cp /bin/sleep ~/nap; ~/nap 600 & {JOB}; exit 7"
     run = start(pod, *pod.hosts, "--restarts", "1", "--retries", "1", "--on_event", "cat >>events", command=script)
