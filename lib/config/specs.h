@@ -12,7 +12,7 @@ namespace tpu {
 
 /// Which machines.
 struct TargetSpec {
-  std::string tpu_name, tpu_zone, project, queued_resource, node, worker, tpu_type;
+  std::string tpu_name, tpu_zone, project, queued_resource, instance_group, region, node, worker, tpu_type;
   Strings hosts, fallback_zone;
   std::optional<int> num_tpu_hosts;
   Duration wait{};
@@ -70,7 +70,7 @@ struct StepSpec {
 /// What the script is given, and how it is run.
 struct JobSpec {
   Strings upload, upload_exclude, env, env_file;
-  bool upload_delete = false, peers = false, peer_ssh = false, sudo = false, once = false;
+  bool upload_delete = false, upload_direct = false, peers = false, peer_ssh = false, sudo = false, once = false;
   std::string name;
   bool detach = false, replace = false, fail_fast = false;
   Duration timeout{}, stall_timeout{}, detach_after{}, grace{};

@@ -37,7 +37,12 @@ class Pod:
     BUCKET = names.BUCKET
 
     def __init__(
-        self, workers: int = 2, slices: int = 1, share: Sequence[str | Path] = (), absent: bool = False
+        self,
+        workers: int = 2,
+        slices: int = 1,
+        share: Sequence[str | Path] = (),
+        absent: bool = False,
+        link: tuple[float, float] | None = None,
     ) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="pod-")
         self.folder = Path(self._temporary.name).resolve()
@@ -56,6 +61,7 @@ class Pod:
         (self.bin / "tpu-config").symlink_to(BINARY)
         options = [f"-n{workers}", f"-s{slices}", f"--folder={self.folder}", *(f"--share={path}" for path in share)]
         options += ["--absent"] * absent
+        options += ["--link", *map(str, link)] if link else []
         self._launcher = subprocess.Popen(
             [CHECKOUT / "tests/pod/pod", *options, "--", *_KEEPER],
             stdin=subprocess.PIPE,
@@ -136,6 +142,11 @@ class Pod:
     def kill_masters(self) -> int:
         """Sends SIGKILL to the client's ssh ControlMasters, leaving their sockets. Returns how many."""
         return self._client("kill_masters")
+
+    def link_bytes(self) -> int:
+        """What the `link`, of (milliseconds, megabits), has carried both ways."""
+        time.sleep(0.15)  # It counts 20 times a second.
+        return sum(map(int, (self.folder / "link").read_text().split()[:2]))
 
     def api_calls(self) -> list[str]:
         """Every request so far, as "GET /v2/projects/.../nodes/test-tpu"."""

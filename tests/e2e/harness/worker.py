@@ -115,6 +115,10 @@ class Worker:
         """Holds for new connections."""
         self._control("set_login_shell", str(path))
 
+    def configure_sshd(self, line: str, instead_of: str = "") -> None:
+        """Holds for new connections."""
+        self._control("configure_sshd", instead_of, line)
+
     def hide_program(self, name: str) -> None:
         """Removes a program from this worker. Needs root."""
         removal = 'while found=$(type -P "$name"); do rm "$found" || exit; done'

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 from .calls import Call, answer
 from .cloud import Cloud
+from .plan import Plan
 
 
 class Api(socketserver.TCPServer):
@@ -15,9 +16,9 @@ class Api(socketserver.TCPServer):
 
     request_queue_size = 256
 
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, plan: Plan) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.cloud = cloud
+        self.cloud, self.plan = cloud, plan
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
 
 

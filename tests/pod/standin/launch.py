@@ -17,7 +17,7 @@ from typing import NoReturn
 
 from . import linux, names
 from .client import INHERITED_VARIABLES
-from .plan import Account, Plan
+from .plan import Account, Link, Plan
 from .privilege import Privilege, privilege
 from .supervisor import Supervisor
 from .worker import SSHD
@@ -31,6 +31,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("-n", dest="workers", type=int, default=4, help="workers in each slice (4)")
     add("-s", dest="slices", type=int, default=1, help="slices (1)")
     add("--absent", action="store_true", help="start with no TPU, and the workers off")
+    add("--link", nargs=2, type=float, metavar=("MS", "MBIT"), help="put the workers behind this round trip and rate")
     add("--share", type=Path, action="append", default=[], help="a path that all machines see, workers read-only")
     add("--folder", type=Path, help="an empty folder to use as $POD and keep; by default $POD is in memory")
     add("--caller", type=int, nargs=2, default=[os.getuid(), os.getgid()], help=argparse.SUPPRESS)
@@ -82,6 +83,7 @@ def main() -> int:
         caller=Account(*arguments.caller),
         has_root=privilege() is Privilege.ROOT,
         has_tpu=not arguments.absent,
+        link=Link(*arguments.link) if arguments.link else None,
     )
     if not plan.has_root:
         _enter_user_namespace(plan.caller)

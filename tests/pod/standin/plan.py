@@ -24,6 +24,12 @@ ROOT = Account(0, 0)
 
 
 @dataclass(frozen=True)
+class Link:
+    milliseconds: float  # A round trip.
+    megabits: float  # A second, each way.
+
+
+@dataclass(frozen=True)
 class Plan:
     places: list[Place]
     folder: Path  # $POD
@@ -31,6 +37,7 @@ class Plan:
     caller: Account  # Runs the client side.
     has_root: bool
     has_tpu: bool  # At the start.
+    link: Link | None = None  # Between the client and the external addresses.
 
     @property
     def bucket(self) -> Path:

@@ -13,7 +13,7 @@ import socket
 from pathlib import Path
 from typing import Any
 
-from . import linux, wire
+from . import link, linux, wire
 from .api import Api
 from .client import Client
 from .cloud import Cloud
@@ -42,13 +42,15 @@ def _isolate(plan: Plan) -> None:
 class Supervisor:
     def __init__(self, plan: Plan) -> None:
         _isolate(plan)
+        if plan.link:
+            link.start(plan, plan.link)
         self._children = Children()
         self._client = Client(plan, self._children)
         workers = [Worker(plan, place, self._children) for place in plan.places]
         cloud = Cloud(plan, workers, self._client)
         self._service = cloud.service
         self._targets = {"cloud": cloud, "client": self._client, **dict(enumerate(workers))}
-        self._api = Api(cloud)
+        self._api = Api(cloud, plan)
         self._client.power_on(self._api.url)
         if plan.has_tpu:
             cloud.add_first_tpu()

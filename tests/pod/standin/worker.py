@@ -18,9 +18,10 @@ _SSHD_FOLDER = "/run/sshd-files"
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def _sshd_config(place: Place) -> str:
+def _sshd_config(place: Place, is_behind_link: bool) -> str:
+    external = "" if is_behind_link else f"ListenAddress {place.address}"
     return f"""\
-ListenAddress {place.address}
+{external}
 ListenAddress {place.internal_address}
 HostKey {_SSHD_FOLDER}/host_key
 PidFile {_SSHD_FOLDER}/pid
@@ -52,7 +53,7 @@ class Worker:
         plan.login.own(self._home)
         self._layers.mkdir()
         self._sshd_files.mkdir()
-        (self._sshd_files / "config").write_text(_sshd_config(place))
+        (self._sshd_files / "config").write_text(_sshd_config(place, plan.link is not None))
 
     def wipe(self) -> None:
         self.disk.free()
@@ -165,6 +166,13 @@ class Worker:
 
     def set_login_shell(self, path: str) -> None:
         (self._machine.root / "etc/passwd").write_text(accounts.passwd(self._plan.login, HOME, path))
+
+    def configure_sshd(self, old: str, new: str) -> None:
+        self._children.kill(self._listener)
+        config = self._sshd_files / "config"
+        config.write_text(config.read_text().replace(old, new) if old else f"{new}\n{config.read_text()}")
+        self._start_sshd()
+        self.await_sshd()
 
     def forbid_sudo(self) -> None:
         (self._machine.root / "etc/sudoers").write_text(accounts.sudoers(needs_password=True))
