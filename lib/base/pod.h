@@ -36,7 +36,7 @@ struct Pod {
   std::vector<Slice> slices;
   Access access;
   Strings peers;            ///< Internal addresses in rank order, once someone has asked.
-  bool remembered = false;  ///< From an earlier run, so only live masters vouch for its addresses.
+  bool remembered = false;  ///< From an earlier run, so only known host keys vouch for its addresses.
 };
 
 }  // namespace tpu

@@ -87,6 +87,7 @@ Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
   Task task = fleet.task(Task::Kind::start, start_request(fields));
   task.token = fields.record.token;
   task.all_or_none = fields.all_or_none();
+  task.has_secrets = !plan.environment.empty();
   task.timeout = spec.timeout;
   task.grace = spec.grace;
   if (!plan.uploads.empty()) task.files = plan_uploads(plan.uploads, spec.upload_delete);

@@ -12,18 +12,22 @@ namespace tpu {
 // containers apart. `set` undoes an exported SHELLOPTS.
 const std::string_view kBootstrap =
     R"sh(exec bash --norc -c 'set +aeuxv; read -r b </proc/sys/ker""nel/ran""dom/boot_id; )sh"
-    R"sh(read -ra i 2>/dev/null </proc/1/stat; echo "::hi:: $b $HOSTNAME $UID ${i[21]}"; )sh"
-    R"sh(while read -r n && [ -z "$n" ]; do :; done; )sh"
-    R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"')sh";
+    R"sh(read -ra i 2>/dev/null </proc/1/stat; h="$b $HOSTNAME $UID ${i[21]}"; )sh"
+    R"sh(_r() { while read -r n && [ -z "$n" ]; do :; done; )sh"
+    R"sh(LC_ALL=C read -r -N "$n" p 2>/dev/null && e""val "$p"; }; )sh"
+    R"sh(p=$LC_EARLY_REQUEST; unset LC_EARLY_REQUEST; e""val "$p"; echo "::hi:: $h"; _r')sh";
 
-std::optional<std::string> find_greeting(std::string_view received) {
+std::optional<Greeting> find_greeting(std::string_view received) {
   constexpr std::string_view kHello = "::hi:: ";
   for (size_t at = 0; (at = received.find(kHello)) != std::string_view::npos;) {
     received.remove_prefix(at + kHello.size());
     if (!contains(received, "\n")) break;
     std::string boot = cut(received, '\n').first;
     // A start-up file that prints the remote command shows the variables' names here.
-    if (!contains(boot, "$")) return boot;
+    if (contains(boot, "$")) continue;
+    if (boot.starts_with('+')) return Greeting{boot.substr(1), Greeting::Answer::taken};
+    if (boot.starts_with('!')) return Greeting{boot.substr(1), Greeting::Answer::declined};
+    return Greeting{boot};
   }
   return std::nullopt;
 }

@@ -41,6 +41,40 @@ std::string header_of(const RunRecord& run) {
       run.job, run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
 }
 
+std::string fields_of(const Envelope& envelope) {
+  return assignments({
+      {"token", envelope.token},
+      {"slice", std::to_string(envelope.worker.slice)},
+      {"worker", std::to_string(envelope.worker.worker)},
+      {"rank", std::to_string(envelope.worker.rank)},
+      {"is_new", flag(envelope.is_new)},
+      {"may_start", flag(envelope.may_start)},
+      {"early_go", flag(envelope.early_go)},
+      {"book", envelope.book},
+      {"fresh_login", flag(envelope.fresh_login)},
+      {"claimed", flag(envelope.claim.has_value())},
+      {"replaces", join(envelope.claim.value_or(Strings()), " ")},
+      {"from_out", std::to_string(envelope.from_out)},
+      {"from_err", std::to_string(envelope.from_err)},
+      {"skips_ahead", flag(envelope.skips_ahead)},
+      {"tail_lines", envelope.tail ? std::to_string(*envelope.tail) : ""},
+      {"stop", envelope.stop},
+      {"grace_ms", std::to_string(envelope.grace.count())},
+  });
+}
+
+const std::string& driver() {
+  static const std::string code =
+      sources({"record.sh", "driver.sh", "login.sh", "claim.sh", "name.sh", "once.sh", "processes.sh",
+               "stop.sh", "end_run.sh", "follow.sh", "prune.sh", "watch.sh", "supervise.sh", "start.sh"});
+  return code;
+}
+
+const std::string& driver_digest() {
+  static const std::string short_digest = digest({driver()}).substr(0, 12);
+  return short_digest;
+}
+
 }  // namespace
 
 std::string one_line(std::string_view text) {
@@ -54,24 +88,33 @@ std::string assignments(const Variables& variables) {
 }
 
 std::string seal(const Envelope& envelope, const std::string& request) {
-  return with_length(assignments({
-                         {"token", envelope.token},
-                         {"slice", std::to_string(envelope.worker.slice)},
-                         {"worker", std::to_string(envelope.worker.worker)},
-                         {"rank", std::to_string(envelope.worker.rank)},
-                         {"is_new", flag(envelope.is_new)},
-                         {"may_start", flag(envelope.may_start)},
-                         {"fresh_login", flag(envelope.fresh_login)},
-                         {"claimed", flag(envelope.claim.has_value())},
-                         {"replaces", join(envelope.claim.value_or(Strings()), " ")},
-                         {"from_out", std::to_string(envelope.from_out)},
-                         {"from_err", std::to_string(envelope.from_err)},
-                         {"skips_ahead", flag(envelope.skips_ahead)},
-                         {"tail_lines", envelope.tail ? std::to_string(*envelope.tail) : ""},
-                         {"stop", envelope.stop},
-                         {"grace_ms", std::to_string(envelope.grace.count())},
-                     }) +
-                     request);
+  return with_length(fields_of(envelope) + request);
+}
+
+std::string new_driver_name() {
+  return new_run_id() + "." + driver_digest();
+}
+
+bool is_current_driver(const std::string& name) {
+  return name.ends_with("." + driver_digest());
+}
+
+std::string seal_with_driver(const Envelope& envelope, const std::string& request,
+                             const std::string& keep_as) {
+  const std::string fields = fields_of(envelope);
+  const std::string keep =
+      keep_as.empty() ? "" : fmt::format("keep_driver {} {} {}\n", keep_as, fields.size(), driver().size());
+  return with_length(fields + driver() + keep + request);
+}
+
+std::string short_request(const Envelope& envelope, const std::string& request, const std::string& boot) {
+  // Nothing is read from a folder that someone else could have made.
+  return fmt::format(
+      "{}d=/var/tmp/tpu-config-$UID\n"
+      "[[ $h == {} && -O $d && ! -L $d && -O $d/drivers/$book.book ]] && . $d/drivers/$book 2>/dev/null && "
+      "book_admits || {{ exec 9<&-; echo \"::hi:: \"!\"$h\"; _r; exit; }}\n"
+      "echo \"::hi:: +$h\"\n{}exit\n",
+      fields_of(envelope), quote(boot), request);
 }
 
 std::string worker_code(std::initializer_list<std::string_view> files, const std::string& calls,
@@ -136,15 +179,8 @@ std::string start_request(const StartFields& fields) {
   const auto milliseconds = [](Duration time) {
     return time > Duration::zero() ? std::to_string(time.count()) : "";
   };
-  // A worker reads all that it is sent, so a quick command gets only what it needs.
-  std::string code;
-  if (!run.name.empty()) code += sources({"name.sh"});
-  if (fields.replace) code += sources({"end_run.sh"});
-  if (fields.once || !fields.family.empty()) code += sources({"once.sh"});
   return worker_code(
-      {"record.sh", "login.sh", "claim.sh", "processes.sh", "stop.sh", "follow.sh", "prune.sh", "watch.sh",
-       "supervise.sh", "start.sh"},
-      code + "start",
+      {}, "start",
       {
           {"run", run.id},
           {"script", fields.script},
@@ -178,6 +214,10 @@ std::string start_request(const StartFields& fields) {
 
 std::string orders::claim(const Strings& replaced_runs) {
   return "claim " + join(replaced_runs, " ") + "\n";
+}
+
+std::string orders::learn(const std::string& code) {
+  return "learn " + with_length(code);
 }
 
 std::string orders::prepare(const std::string& code) {

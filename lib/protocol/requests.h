@@ -30,10 +30,23 @@ struct Envelope {
   std::optional<int> tail;
   std::string stop;  ///< Why the script is to be ended at once, if it is.
   Duration grace{};
+  bool early_go = false;  ///< Start without waiting for a "go".
+  std::string book;       ///< The kept driver of a short request, or of one that was not heard of again.
 };
 
 /// The bytes to send after the greeting.
 std::string seal(const Envelope& envelope, const std::string& request);
+
+/// A name under which a worker can keep the driver, which is the code that a start request calls.
+std::string new_driver_name();
+/// Whether it names this release's.
+bool is_current_driver(const std::string& name);
+/// As seal, for a start request. It brings the driver, which the worker keeps if `keep_as` is given.
+std::string seal_with_driver(const Envelope& envelope, const std::string& request,
+                             const std::string& keep_as);
+/// A start request without the driver. The worker greets with whether it takes it, which it does if it is
+/// still on that boot and has the driver of `envelope.book`. If not, it waits for another request.
+std::string short_request(const Envelope& envelope, const std::string& request, const std::string& boot);
 
 /// Bash in which `calls` may use the functions of these files of protocol/worker/, and of record.sh.
 std::string worker_code(std::initializer_list<std::string_view> files, const std::string& calls,
@@ -102,6 +115,8 @@ namespace orders {
 constexpr std::string_view kGo = "go\n";
 constexpr std::string_view kWithdraw = "withdraw\n";
 std::string claim(const Strings& replaced_runs);
+/// Code that goes before that of each `prepare`.
+std::string learn(const std::string& code);
 std::string prepare(const std::string& code);
 std::string replace(const Strings& runs);
 std::string leave(NotStarted::Cause cause, const std::string& why);

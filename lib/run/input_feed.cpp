@@ -19,7 +19,7 @@ class InputFeed::Outlet : private Link::Listener {
   void connect() {
     if (state != State::closed) return;
     state = State::greeting;
-    link->connect(std::max<Duration>(task_.connect_timeout, std::chrono::seconds(3)), *this);
+    link->connect(std::max<Duration>(task_.connect_timeout, std::chrono::seconds(3)), *this, {});
   }
 
   void beat() {

@@ -33,6 +33,7 @@ struct Task {
   /// The output is the log itself, not lines picked from it; so what comes with no time is from just now.
   bool is_whole_log = true;
   std::optional<int> tail;   ///< For follow: start this many lines from the end.
+  bool has_secrets = false;  ///< In the request, which then goes only by stdin.
   bool all_or_none = false;  ///< For start: nothing starts unless every worker is ready.
   Duration connect_timeout{};
   Duration timeout{};  ///< Zero is none.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "base/channel.h"
@@ -11,6 +12,18 @@
 #include "transfer/transfer.h"
 
 namespace tpu {
+
+/// What an earlier run found out about a worker, and left there.
+struct Acquaintance {
+  std::string boot;    ///< See Greeting.
+  std::string driver;  ///< Its name; see new_driver_name.
+};
+
+/// A request that goes with the opening of a session. The worker may not get it.
+struct EarlyRequest {
+  std::string program;
+  bool has_go = false;
+};
 
 /// A worker's way to its machine. It is all that Worker knows of the outside, so tests can script it.
 class Link {
@@ -29,7 +42,11 @@ class Link {
 
   virtual ~Link() = default;
   /// Makes one try, of at most `limit`, to start the bootstrap in a new session.
-  virtual void connect(Duration limit, Listener& listener) = 0;
+  virtual void connect(Duration limit, Listener& listener, EarlyRequest early) = 0;
+  virtual std::optional<Acquaintance> recall() const { return std::nullopt; }
+  /// Whether `remember` has any effect.
+  virtual bool has_memory() const { return false; }
+  virtual void remember(const Acquaintance& /*acquaintance*/) {}
   virtual void send(std::string_view bytes) = 0;
   /// How many of those bytes have not left yet.
   virtual size_t backlog() const = 0;

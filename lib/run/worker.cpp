@@ -2,9 +2,6 @@
 
 #include <utility>
 
-#include "protocol/greeting.h"
-#include "protocol/requests.h"
-
 namespace tpu {
 namespace {
 
@@ -23,6 +20,8 @@ constexpr Duration kDrainQuiet = 250ms;
 constexpr Duration kLongestDrain = 1s;
 constexpr int kMostCutTransfers = 5;
 constexpr size_t kMostNoise = size_t{64} * 1024;
+constexpr size_t kMostOvertaking = size_t{16} * 1024 * 1024;
+constexpr size_t kLongestEarlyRequest = size_t{32} * 1024;  // It must fit a socket's buffer.
 
 std::string last_line(const std::string& text) {
   const Strings lines = words(text, "\r\n");
@@ -57,6 +56,8 @@ void Worker::enter(Stage stage, std::optional<Duration> time_allowed) {
 void Worker::connect() {
   if (stage_ != Stage::queued) return;
   trying_since_ = surroundings_.now();
+  if (task_.kind == Task::Kind::start) acquaintance_ = link_.recall();
+  if (acquaintance_ && !is_current_driver(acquaintance_->driver)) acquaintance_.reset();
   try_to_connect();
 }
 
@@ -74,54 +75,119 @@ Duration Worker::time_in_trouble() const {
 
 void Worker::try_to_connect() {
   enter(Stage::connecting);
-  link_.connect(std::max(time_for_a_try(), kShortestTry), *this);
+  early_ = plan_short_request();
+  // ssh -v would log a variable, and a login shell may change bytes that are not its text.
+  const bool fits = !task_.has_secrets && early_.program.size() <= kLongestEarlyRequest &&
+                    std::ranges::all_of(early_.program, [](unsigned char byte) { return byte < 0x80; });
+  if (!fits) early_ = {};
+  link_.connect(std::max(time_for_a_try(), kShortestTry), *this, early_);
+}
+
+/// Empty unless the worker should have the driver.
+EarlyRequest Worker::plan_short_request() {
+  if (!acquaintance_ || started_on_ || surroundings_.twin_of(index_, acquaintance_->boot)) return {};
+  Envelope fields = envelope();
+  fields.book = acquaintance_->driver;
+  fields.early_go = permit_ == Permit::start && !task_.all_or_none && !needs_transfer_;
+  return {short_request(fields, task_.request, acquaintance_->boot), fields.early_go};
+}
+
+void Worker::note_short_request_sent(const EarlyRequest& request) {
+  if (!request.has_go) return;
+  started_on_ = acquaintance_->boot;
+  book_ = acquaintance_->driver;
+  has_early_go_out_ = true;
+}
+
+/// The worker has shown that it did not start on it, and never will.
+void Worker::take_back_early_go() {
+  if (!std::exchange(has_early_go_out_, false)) return;
+  started_on_.reset();
+  reads_log_ = false;
 }
 
 void Worker::on_connected() {
   collected_ = {};
+  note_short_request_sent(early_);
   last_beat_ = surroundings_.now();
   enter(Stage::greeting, std::max(time_for_a_try(), kShortestTry));
 }
 
 void Worker::read_greeting(Channel channel, std::string_view bytes) {
   std::string& noise = collected_[channel];
-  noise.erase(0, noise.size() - std::min(noise.size(), kMostNoise));
+  // After a short request, the script's stderr can overtake the greeting.
+  const size_t most = early_.program.empty() ? kMostNoise : kMostOvertaking;
+  noise.erase(0, noise.size() - std::min(noise.size(), most));
   noise += bytes;
-  const auto greeting = find_greeting(collected_[kOut]);
-  if (!greeting) return;
-  boot_ = *greeting;
+  if (const auto greeting = find_greeting(collected_[kOut])) on_greeting(*greeting);
+}
+
+void Worker::on_greeting(const Greeting& greeting) {
+  boot_ = greeting.boot;
   result_.trouble = {};
   troubled_since_.reset();
+  const EarlyRequest sent = std::exchange(early_, {});
+  if (greeting.answer == Greeting::Answer::taken) {
+    const auto received = collected_;
+    begin_request(sent.has_go ? Stage::working : Stage::reserving);
+    reads_log_ = false;
+    if (stop_) link_.send(orders::stop(*stop_));
+    for (const Channel channel : kChannels) {
+      if (stage_ > Stage::greeting && stage_ != Stage::done) on_output(channel, received[channel]);
+    }
+    return;
+  }
+  if (sent.has_go) take_back_early_go();
+  if (stop_ && !may_be_running()) return leave(NotStarted::Cause::stopped);
+  if (acquaintance_ && (greeting.answer == Greeting::Answer::declined || acquaintance_->boot != boot_))
+    acquaintance_.reset();
   const bool is_new = task_.kind == Task::Kind::start && !started_on_;
   if (const auto twin = is_new ? surroundings_.twin_of(index_, boot_) : std::nullopt) {
     return finish({.ending = NotStarted{NotStarted::Cause::refused},
                    .trouble = {"it is the same machine as " + label_of({*twin}), "list each machine once"}});
   }
-  enter(is_new ? Stage::reserving : Stage::working, kTimeToBegin);
+  early_ = plan_short_request();
+  if (!early_.program.empty()) {
+    collected_[kOut].clear();
+    note_short_request_sent(early_);
+    enter(Stage::greeting, kTimeToBegin);
+    return link_.send(with_length(early_.program));
+  }
+  begin_request(is_new ? Stage::reserving : Stage::working);
   send_request();
 }
 
-void Worker::send_request() {
+void Worker::begin_request(Stage stage) {
+  enter(stage, kTimeToBegin);
   reads_log_ = may_be_running();
   if (is_errand()) transcript_ = Transcript(task_.token);
   collected_ = {};
   transcript_.start_session();
   last_beat_ = surroundings_.now();
-  link_.send(
-      seal({.token = task_.token,
-            .worker = result_.id,
-            .is_new = !started_on_,
-            // If our "go" was lost, the record will show it; but a restart may have cost it its last lines.
-            .may_start = !started_on_ || (!began_ && boot_ == *started_on_),
-            .fresh_login = has_fresh_login_,
-            .claim = has_claimed_ ? std::optional(surroundings_.runs_to_replace()) : std::nullopt,
-            .from_out = transcript_.offset(kOut).value_or(0),
-            .from_err = transcript_.offset(kErr).value_or(0),
-            .skips_ahead = task_.tail || !task_.offsets.empty(),
-            .tail = began_ && task_.is_whole_log ? std::nullopt : task_.tail,
-            .stop = stop_ ? std::string(name_of(*stop_)) : "",
-            .grace = task_.grace},
-           task_.request));
+}
+
+Envelope Worker::envelope() const {
+  // If our "go" was lost, the record will show it; but a restart may have cost it its last lines.
+  const bool may_start = !started_on_ || (!began_ && boot_ == *started_on_);
+  return {.token = task_.token,
+          .worker = result_.id,
+          .is_new = !started_on_,
+          .may_start = may_start,
+          .fresh_login = has_fresh_login_,
+          .claim = has_claimed_ ? std::optional(surroundings_.runs_to_replace()) : std::nullopt,
+          .from_out = transcript_.offset(kOut).value_or(0),
+          .from_err = transcript_.offset(kErr).value_or(0),
+          .skips_ahead = task_.tail || !task_.offsets.empty(),
+          .tail = began_ && task_.is_whole_log ? std::nullopt : task_.tail,
+          .stop = stop_ ? std::string(name_of(*stop_)) : "",
+          .grace = task_.grace,
+          .book = has_early_go_out_ && may_start ? book_ : ""};
+}
+
+void Worker::send_request() {
+  if (task_.kind != Task::Kind::start) return link_.send(seal(envelope(), task_.request));
+  kept_driver_ = link_.has_memory() && !started_on_ ? new_driver_name() : "";
+  link_.send(seal_with_driver(envelope(), task_.request, kept_driver_));
 }
 
 void Worker::allow(Permit permit) {
@@ -176,6 +242,8 @@ void Worker::on_chunk(const Chunk& chunk) {
 void Worker::on_reply(const Reply& reply) {
   if (const std::string notice = notice_of(reply); !notice.empty()) surroundings_.on_notice(index_, notice);
   if (reply.kind == "relogin" && stage_ != Stage::leaving && !std::exchange(has_fresh_login_, true)) {
+    take_back_early_go();
+    if (stop_) return finish({.ending = NotStarted{NotStarted::Cause::stopped}});
     link_.retire_connection();
     enter(Stage::resting, Duration::zero());
   } else if (reply.kind == "failing") {
@@ -185,9 +253,13 @@ void Worker::on_reply(const Reply& reply) {
     result_.answer = reply.data;
   } else if (reply.kind == "contested") {
     if (stage_ == Stage::reserving) stage_deadline_ = surroundings_.now() + kTimeToBegin;
-  } else if (reply.kind == "ready" && stage_ == Stage::reserving) {
+  } else if (reply.kind == "ready" && (stage_ == Stage::reserving || has_early_go_out_)) {
+    take_back_early_go();
+    if (!kept_driver_.empty()) link_.remember({boot_, std::exchange(kept_driver_, "")});
     reservation_ = parse_reservation(reply.data);
-    proceed();
+    if (!stop_) return proceed();
+    enter(Stage::held);
+    leave(NotStarted::Cause::stopped);
   } else if (reply.kind == "prepared" && stage_ == Stage::preparing) {
     if (reply.words != "0") return fail_before_start(last_line(reply.data));
     start_transfers(reply.data);

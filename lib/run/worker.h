@@ -1,5 +1,7 @@
 #pragma once
 
+#include "protocol/greeting.h"
+#include "protocol/requests.h"
 #include "protocol/transcript.h"
 #include "run/task.h"
 #include "run/transport.h"
@@ -86,6 +88,12 @@ class Worker : private Link::Listener, private Transcript::Listener {
   void try_to_connect();
   Duration time_for_a_try() const;
   void read_greeting(Channel channel, std::string_view bytes);
+  void on_greeting(const Greeting& greeting);
+  Envelope envelope() const;
+  EarlyRequest plan_short_request();
+  void note_short_request_sent(const EarlyRequest& request);
+  void take_back_early_go();
+  void begin_request(Stage stage);
   void send_request();
   void proceed();
   void start_transfers(const std::string& findings);
@@ -114,6 +122,11 @@ class Worker : private Link::Listener, private Transcript::Listener {
 
   std::string boot_;                       ///< From the latest greeting.
   std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.
+  std::optional<Acquaintance> acquaintance_;  ///< Until a short request has been tried on it.
+  EarlyRequest early_;                        ///< What goes with the session that is being opened.
+  std::string book_;                          ///< The driver of the latest short request.
+  bool has_early_go_out_ = false;             ///< It may yet prove never to have counted.
+  std::string kept_driver_;                   ///< What the latest request asked the worker to keep.
   bool needs_transfer_;
   bool has_claimed_ = false;
   bool has_replaced_ = false;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "protocol/greeting.h"
 #include "ssh/diagnosis.h"
 #include "ssh/locked_key.h"
 #include "ssh/mux.h"
@@ -36,11 +37,24 @@ bool asks_for_forward(const std::string& option) {
 }  // namespace
 
 struct Masters::Opening {
+  const Route& route;
+  fs::path socket;
+  fs::path log;
+  Duration limit;
+  Done done;
+  const Route* gateway = nullptr;
   Loop::Pending turn;
   Loop::Pending deadline;
+  Loop::Pending next_look;
   std::optional<Child> ssh;
   std::optional<LockedKeySearch> key_search;
-  Loop::Pending second_try;
+
+  bool jumps() const { return gateway != &route; }
+  /// It may destroy this.
+  void end(const std::optional<Trouble>& trouble) const {
+    const Done callback = done;
+    callback(trouble);
+  }
 };
 
 Masters::Masters(Loop& loop, const Pod& pod, Duration persist)
@@ -59,18 +73,20 @@ fs::path Masters::socket(const Route& route, int master) const {
   return scratch_folder() / fmt::format("{}-{}", route.id.rank, master);
 }
 
-Strings Masters::master_argv(const Route& route, const fs::path& socket, const fs::path& log,
-                             Duration limit) const {
+Strings Masters::master_argv(const Opening& opening) const {
+  const Route& route = opening.route;
   // The first value of an option wins: what we depend on goes before the route, defaults after it.
-  Strings argv = {"ssh", "-T", "-E", log.string()};
+  Strings argv = {"ssh", "-T", "-N", "-E", opening.log.string()};
   const auto set = [&](const std::string& option) { append(argv, {"-o", option}); };
-  set("ControlMaster=auto");  // Unlike -M -N -f, it leaks nothing on a stale socket or in a race.
-  set("ControlPath=" + socket.string());
+  set("ControlMaster=auto");  // Unlike -M, it replaces a stale socket.
+  set("ControlPath=" + opening.socket.string());
   set(fmt::format("ControlPersist={}",
                   whole_seconds(persist_ > Duration::zero() ? persist_ : kPrivatePersist)));
   set("BatchMode=yes");
   set("LogLevel=INFO");  // A quieter one would hide why it failed.
   set("RemoteCommand=none");
+  set("SendEnv=" + std::string(kEarlyRequestVariable));
+  if (opening.jumps()) set(Gateways::jump_option(route, socket(*opening.gateway, 0).string()));
   // Ports that the user's ssh config forwards are for their own logins, and a kept connection would hold
   // them.
   if (std::ranges::none_of(route.options, asks_for_forward)) set("ClearAllForwardings=yes");
@@ -82,62 +98,91 @@ Strings Masters::master_argv(const Route& route, const fs::path& socket, const f
     set(known ? "StrictHostKeyChecking=yes" : "StrictHostKeyChecking=accept-new");
   }
   append(argv, route.options);
-  set(fmt::format("ConnectTimeout={}", whole_seconds(std::min<Duration>(limit, 30s))));
+  set(fmt::format("ConnectTimeout={}",
+                  whole_seconds(std::min<Duration>(opening.limit, opening.jumps() ? 10s : 30s))));
   set("ServerAliveInterval=5");  // These two end a master whose connection has frozen.
   set("ServerAliveCountMax=3");
-  append(argv, {"--", route.destination, "true"});
+  append(argv, {"--", route.destination});
   return argv;
 }
 
-void Masters::explain_refusal(Opening& opening, const Route& route, const Trouble& refusal,
-                              const Done& done) {
+void Masters::explain_refusal(Opening& opening, const Trouble& refusal) {
   // All workers of a TPU take the same key; each of --hosts may have its own.
-  const std::string login = pod_.access.managed ? "" : route.socket;
+  const std::string login = pod_.access.managed ? "" : opening.route.socket;
   if (const auto known = locked_keys_.find(login); known != locked_keys_.end())
-    return done(known->second.value_or(refusal));
-  opening.key_search.emplace(loop_, route,
-                             [this, login, refusal, done](const std::optional<Trouble>& locked) {
+    return opening.end(known->second.value_or(refusal));
+  opening.key_search.emplace(loop_, opening.route,
+                             [this, &opening, login, refusal](const std::optional<Trouble>& locked) {
                                locked_keys_[login] = locked;
-                               done(locked.value_or(refusal));
+                               opening.end(locked.value_or(refusal));
                              });
 }
 
 Loop::Pending Masters::open(const Route& route, int master, Duration limit, Done done) {
-  if (pod_.remembered && confirmed_.empty() && master == 0) {
-    return loop_.after(Duration::zero(), [done = std::move(done)] {
-      done(Trouble{"its connection has ended", "", Trouble::Kind::stale_route});
+  if (pod_.remembered && !is_committed_ && master == 0) {
+    return loop_.after(Duration::zero(), [this, done = std::move(done)] {
+      done(Trouble{"its connection has ended", "",
+                   is_committed_ ? Trouble::Kind::passing : Trouble::Kind::stale_route});
     });
   }
-  const fs::path path = socket(route, master);
-  const fs::path log = scratch_folder() / fmt::format("{}.log", route.id.rank);
-  if (persist_ == Duration::zero()) private_sockets_.insert(path);
-
-  auto opening = std::make_shared<Opening>();
-  const auto conclude = [this, self = opening.get(), &route, master, limit, path, log,
-                         done = std::move(done)](bool late) {
-    if (is_listening(path)) return done(std::nullopt);
-    const std::string messages = read_or_empty(log);
-    // Only with -v does an ssh that may persist let its proxy be heard.
-    if (!late && blames_proxy(messages) && hearing_proxy_.insert(route.id.rank).second) {
-      self->turn.reset();
-      self->deadline.reset();
-      self->second_try = open(route, master, limit, done);
-      return;
-    }
-    const Trouble trouble = diagnose(messages + (late ? "\ntimed out" : ""), route, pod_.access);
-    if (late || trouble.kind != Trouble::Kind::refusal) return done(trouble);
-    explain_refusal(*self, route, trouble, done);
-  };
-  opening->turn = handshakes_.join([this, self = opening.get(), &route, path, log, limit, conclude] {
-    // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
-    const Descriptor messages = open_file(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
-    const Command command{.argv = master_argv(route, path, log, limit),
-                          .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}},  // For an IAP tunnel.
-                          .stdio = {-1, -1, messages.get()}};
-    self->ssh.emplace(loop_, command, [conclude](int /*status*/) { conclude(/*late=*/false); });
-    self->deadline = loop_.after(limit + 1s, [conclude] { conclude(/*late=*/true); });
-  });
+  const std::shared_ptr<Opening> opening(new Opening{route, socket(route, master),
+                                                     scratch_folder() / fmt::format("{}.log", route.id.rank),
+                                                     limit, std::move(done)});
+  if (!persists()) private_sockets_.insert(opening->socket);
+  choose_way(*opening);
   return opening;
+}
+
+void Masters::choose_way(Opening& opening) {
+  opening.gateway =
+      gateways_.choose(opening.route, [this](const Route& other) { return is_listening(socket(other, 0)); });
+  opening.turn = opening.gateway != nullptr ? handshakes_.join([this, &opening] { start_ssh(opening); })
+                                            : loop_.after(50ms, [this, &opening] { choose_way(opening); });
+}
+
+void Masters::start_ssh(Opening& opening) {
+  // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
+  const Descriptor messages = open_file(opening.log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+  const Command command{.argv = master_argv(opening),
+                        .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}},  // For an IAP tunnel.
+                        .stdio = {-1, -1, messages.get()},
+                        .ends_with_us = true};  // Not the master, which it forks.
+  opening.ssh.emplace(loop_, command,
+                      [this, &opening](int /*status*/) { conclude(opening, /*is_late=*/false); });
+  opening.deadline =
+      loop_.after(opening.limit + 1s, [this, &opening] { conclude(opening, /*is_late=*/true); });
+  watch_socket(opening, /*was_listening=*/false);
+}
+
+/// ssh exits once its master is in the background. But if another client's has taken the socket meanwhile,
+/// it stays for good.
+void Masters::watch_socket(Opening& opening, bool was_listening) {
+  opening.next_look = loop_.after(300ms, [this, &opening, was_listening] {
+    if (was_listening && is_listening(opening.socket)) return conclude(opening, /*is_late=*/false);
+    watch_socket(opening, is_listening(opening.socket));
+  });
+}
+
+void Masters::conclude(Opening& opening, bool is_late) {
+  opening.ssh.reset();
+  opening.turn.reset();
+  opening.deadline.reset();
+  opening.next_look.reset();
+  if (is_listening(opening.socket)) return opening.end(std::nullopt);
+  const Route& route = opening.route;
+  const std::string messages = read_or_empty(opening.log);
+  const bool way_failed = is_late || blames_proxy(messages);
+  if (opening.jumps() && way_failed) {
+    // If the gateway itself has gone, the next one may do.
+    if (is_listening(socket(*opening.gateway, 0))) gateways_.note_failure(route, *opening.gateway);
+    if (!is_late) return choose_way(opening);
+  }
+  // Only with -v does an ssh that may persist let its proxy be heard.
+  if (!is_late && way_failed && hearing_proxy_.insert(route.id.rank).second) return choose_way(opening);
+  if (!opening.jumps()) gateways_.note_failure(route, route);
+  const Trouble trouble = diagnose(messages + (is_late ? "\ntimed out" : ""), route, pod_.access);
+  if (is_late || trouble.kind != Trouble::Kind::refusal) return opening.end(trouble);
+  explain_refusal(opening, trouble);
 }
 
 }  // namespace tpu

@@ -114,14 +114,15 @@ bool is_listening(const fs::path& socket) {
   return static_cast<bool>(connect_to(socket));
 }
 
-Descriptor request_session(const fs::path& socket, std::string_view command,
-                           const std::array<int, 3>& stdio) {
+Descriptor request_session(const fs::path& socket, std::string_view command, const std::array<int, 3>& stdio,
+                           const Strings& variables) {
   Descriptor control = connect_to(socket);
   const std::string no = number(0);
   // The master forwards the agent only if it was itself started with -A.
   const std::string tty_x11_agent_subsystem = no + no + number(1) + no;
-  const std::string request = number(kNewSession) + number(kRequestId) + sized("") + tty_x11_agent_subsystem +
-                              number(kNoEscapeCharacter) + sized("") + sized(command) + own_environment();
+  std::string request = number(kNewSession) + number(kRequestId) + sized("") + tty_x11_agent_subsystem +
+                        number(kNoEscapeCharacter) + sized("") + sized(command) + own_environment();
+  for (const std::string& variable : variables) request += sized(variable);
   // The master reads message by message, so there is no need to wait for its hello.
   if (!control || write_all(control.get(), hello() + sized(request)) != 0) return {};
   for (const int fd : stdio) {

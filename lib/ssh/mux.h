@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/text.h"
 #include "process/descriptor.h"
 
 // The client's side of OpenSSH's control socket (PROTOCOL.mux, version 4). Speaking it saves an ssh
@@ -16,8 +17,9 @@ bool is_listening(const fs::path& socket);
 /// Asks the master to run `command` with these as its stdin, stdout and stderr. Gives the control
 /// connection, which the session lasts no longer than, or nothing if no master is there. Keep the
 /// three open until the master has answered: macOS drops a descriptor in flight once its sender has closed
-/// it.
-Descriptor request_session(const fs::path& socket, std::string_view command, const std::array<int, 3>& stdio);
+/// it. Of `variables`, as NAME=VALUE, it passes on those that its SendEnv names.
+Descriptor request_session(const fs::path& socket, std::string_view command, const std::array<int, 3>& stdio,
+                           const Strings& variables = {});
 
 /// Blocks until the master has opened the session on `control`, and says whether it did.
 bool await_session(int control);

@@ -55,7 +55,7 @@ bool is_older_than(const fs::path& path, std::chrono::seconds age) {
   return !error && fs::file_time_type::clock::now() - written > age;
 }
 
-/// Removes the sockets and routes of masters that have ended. It wakes every master, so it is left
+/// Removes the sockets of masters that have ended, and old routes. It wakes every master, so it is left
 /// to the runs that are slow anyway: those that need a scratch folder.
 void sweep_connections() {
   std::set<std::string> connected;
@@ -70,8 +70,9 @@ void sweep_connections() {
   }
   for (const fs::path& path : others) {
     const bool in_use = !names_socket(path) && connected.contains(cut(path.filename().string(), '-').first);
-    // A young one may belong to a client that is connecting right now.
-    if (!in_use && is_older_than(path, std::chrono::minutes(5))) discard(path);
+    // A young socket may belong to a client that is connecting right now.
+    const std::chrono::seconds age = names_socket(path) ? std::chrono::minutes(5) : std::chrono::days(30);
+    if (!in_use && is_older_than(path, age)) discard(path);
   }
 }
 

@@ -5,11 +5,12 @@
 namespace tpu {
 
 std::unique_ptr<Session> Session::open(Loop& loop, const fs::path& socket, std::string_view command,
-                                       Listener& listener) {
+                                       const Strings& variables, Listener& listener) {
   auto input = socket_pair();
   std::array outputs = {socket_pair(), socket_pair()};
   Descriptor control = request_session(
-      socket, command, {input.second.get(), outputs[kOut].second.get(), outputs[kErr].second.get()});
+      socket, command, {input.second.get(), outputs[kOut].second.get(), outputs[kErr].second.get()},
+      variables);
   if (!control) return nullptr;
 
   std::unique_ptr<Session> session(new Session(listener));

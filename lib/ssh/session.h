@@ -25,7 +25,7 @@ class Session {
 
   /// Null if no master holds `socket`.
   static std::unique_ptr<Session> open(Loop& loop, const fs::path& socket, std::string_view command,
-                                       Listener& listener);
+                                       const Strings& variables, Listener& listener);
 
   void send(std::string_view bytes) { input_->write(bytes); }
   size_t backlog() const { return input_->backlog(); }

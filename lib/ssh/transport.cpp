@@ -6,6 +6,7 @@
 #include "ssh/masters.h"
 #include "ssh/mux.h"
 #include "ssh/rsync_tunnel.h"
+#include "ssh/runtime_folder.h"
 #include "ssh/session.h"
 #include "transfer/rsync.h"
 
@@ -21,12 +22,24 @@ class SshLink : public Link, private Session::Listener {
   SshLink(Loop& loop, Masters& masters, Pacer& rsyncs, const Route& route)
       : loop_(loop), masters_(masters), rsyncs_(rsyncs), route_(route) {}
 
-  void connect(Duration limit, Link::Listener& listener) override {
+  void connect(Duration limit, Link::Listener& listener, EarlyRequest early) override {
+    early_ = std::move(early);
     listener_ = &listener;
     limit_ = limit;
     master_ = 0;
     if (!route_.problem.empty()) return drop({route_.problem, "", Trouble::Kind::lasting});
     open_master();
+  }
+
+  bool has_memory() const override { return masters_.persists(); }
+
+  std::optional<Acquaintance> recall() const override {
+    const Strings lines = has_memory() ? split(read_or_empty(memory()), '\n') : Strings();
+    return lines.size() == 2 ? std::optional(Acquaintance{lines[0], lines[1]}) : std::nullopt;
+  }
+
+  void remember(const Acquaintance& acquaintance) override {
+    write_file(memory(), acquaintance.boot + "\n" + acquaintance.driver);
   }
 
   // After a refusal there is no session until the next master is open, while the worker awaits its hello.
@@ -70,9 +83,14 @@ class SshLink : public Link, private Session::Listener {
   }
 
  private:
+  fs::path memory() const { return runtime_folder() / (route_.socket + ".seen"); }
+
   bool open_session() {
-    session_ = Session::open(loop_, masters_.socket(route_, master_), kBootstrap, *this);
+    Strings variables;
+    if (!early_.program.empty()) variables = {std::string(kEarlyRequestVariable) + "=" + early_.program};
+    session_ = Session::open(loop_, masters_.socket(route_, master_), kBootstrap, variables, *this);
     if (!session_) return false;
+    if (early_.has_go) masters_.commit();
     listener_->on_connected();
     return true;
   }
@@ -133,6 +151,7 @@ class SshLink : public Link, private Session::Listener {
   const Route& route_;
   Link::Listener* listener_ = nullptr;
   Duration limit_{};
+  EarlyRequest early_;
   int master_ = 0;  ///< Which of the route's masters is in use.
   int rsync_master_ = 0;
   Loop::Pending rsync_turn_;

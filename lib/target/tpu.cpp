@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include "ssh/masters.h"
 #include "target/pod_memory.h"
 #include "target/provider.h"
-#include "target/selection.h"
+#include "target/reconnection.h"
 #include "target/tpu_lifecycle.h"
 #include "target/tpu_routes.h"
 #include "target/tpu_state.h"
@@ -34,9 +33,14 @@ class TpuProvider : public Provider {
   }
 
   std::variant<Pod, RanWithoutUs> find(const std::optional<std::string>& plain_script) override {
+    std::optional<Reconnection> reconnection;  // If it is only slow, it goes on beside gcloud.
     for (size_t place = 0; persists() && place < lifecycle_.places().size(); ++place) {
       const auto known = recall_pod(pod_key(lifecycle_.in(place)));
-      if (!known || !is_warm(*known)) continue;
+      if (!known) continue;
+      if (!reconnection.emplace(gcloud_.loop(), *known, tpu_.target, tpu_.connection).succeeds()) {
+        forget_pod(pod_key(lifecycle_.in(place)));
+        continue;
+      }
       tpu_ = lifecycle_.in(place);
       return *known;
     }
@@ -109,15 +113,6 @@ class TpuProvider : public Provider {
 
   void remember(const Pod& pod) const {
     if (persists()) remember_pod(pod_key(tpu_), pod);
-  }
-
-  bool is_warm(const Pod& pod) const {
-    Problems unfit;  // It may have been made again in another size.
-    Workers chosen;
-    unfit.attempt("", [&] { chosen = choose_workers(tpu_.target, pod); });
-    return unfit.empty() && std::ranges::all_of(chosen, [&](const WorkerId& id) {
-             return Masters::is_warm(pod.routes[static_cast<size_t>(id.rank)]);
-           });
   }
 
   Narrator& narrator_;

@@ -12,10 +12,11 @@ void check(std::string_view input) {
   const auto greeting = find_greeting(received);
   require(greeting.has_value(), "no noise hides the greeting");
   if (early) {
-    require(early == greeting, "later bytes do not change a greeting");
+    require(early->boot == greeting->boot && early->answer == greeting->answer,
+            "later bytes do not change a greeting");
   }
   if (!contains(input, "::hi:: ")) {
-    require(greeting == "boot host", "no noise changes the greeting");
+    require(greeting->boot == "boot host", "no noise changes the greeting");
     const size_t arrived = Dice(input).below(received.size());
     require(!find_greeting(received.substr(0, arrived)), "a part of a greeting is none");
   }

@@ -54,7 +54,7 @@ class FakePod : public Provider, public Observer {
     FakeLink(FakePod& pod, int rank)
         : pod_(pod), rank_(rank), machine_(pod.machines.at(static_cast<size_t>(rank))) {}
 
-    void connect(Duration /*limit*/, Listener& listener) override {
+    void connect(Duration /*limit*/, Listener& listener, EarlyRequest /*early*/) override {
       listener_ = &listener;
       soon([this] {
         if (pod_.routes_are_stale) return listener_->on_dropped({"stale", "", Trouble::Kind::stale_route});

@@ -68,7 +68,7 @@ TEST_CASE("the greeting is found behind a start-up file's words") {
   CHECK_FALSE(find_greeting("motd\n::hi:: boot"));
   const auto greeting = find_greeting(std::string(kBootstrap) + "\nprompt> ::hi:: boot host\n");
   REQUIRE(greeting);
-  CHECK(*greeting == "boot host");
+  CHECK(greeting->boot == "boot host");
 }
 
 TEST_CASE("a program that is cut short does not run") {

@@ -17,8 +17,9 @@ class Scene : private Link, private Worker::Surroundings {
     worker.allow(Worker::Permit::start);
     worker.connect();
   }
+  void open_session() { listener_->on_connected(); }
   void greet(const std::string& boot = "boot") {
-    listener_->on_connected();
+    open_session();
     sent.clear();
     listener_->on_output(kOut, "::hi:: " + boot + "\n");
   }
@@ -54,6 +55,8 @@ class Scene : private Link, private Worker::Surroundings {
   Task task;
   std::string sent;
   std::string shown;
+  std::optional<Acquaintance> acquaintance;
+  EarlyRequest early;
   int tries = 0;
   int retired = 0;
   Worker worker{0, {}, task, *this, *this};
@@ -66,10 +69,14 @@ class Scene : private Link, private Worker::Surroundings {
     base.grace = 30s;
     return base;
   }
-  void connect(Duration /*limit*/, Link::Listener& listener) override {
+  void connect(Duration /*limit*/, Link::Listener& listener, EarlyRequest request) override {
     listener_ = &listener;
+    early = std::move(request);
     ++tries;
   }
+  std::optional<Acquaintance> recall() const override { return acquaintance; }
+  bool has_memory() const override { return true; }
+  void remember(const Acquaintance& found) override { acquaintance = found; }
   void send(std::string_view bytes) override { sent += bytes; }
   size_t backlog() const override { return 0; }
   void check_health() override {}
@@ -178,6 +185,51 @@ TEST_CASE("a worker is lost if it may have had its go, and otherwise unreachable
   scene.drop();
   scene.refuse_all();
   CHECK(scene.status() == (ready ? Status::lost : Status::unreachable));
+}
+
+TEST_CASE("a worker that has kept the driver gets its request and go with the session") {
+  Scene first;
+  first.run_script();
+  CHECK(first.early.program.empty());
+  REQUIRE(first.acquaintance);
+
+  Scene scene;
+  scene.acquaintance = first.acquaintance;
+  scene.start();
+  CHECK_THAT(scene.early.program, Has("early_go=1") && Has("PROGRAM") && !Has("supervise"));
+  SECTION("it takes them") {
+    scene.greet("+boot");
+    scene.frame("begin 0");
+    scene.frame("end exit 0 1 -");
+    scene.drop();
+    CHECK(scene.status() == Status::ok);
+    CHECK_THAT(scene.sent, !Has("PROGRAM") && !Has("go\n"));
+  }
+  SECTION("it has lost the driver") {
+    scene.greet("!boot");
+    CHECK_THAT(scene.sent, Has("is_new=1") && Has("supervise") && !Has("early_go=1"));
+  }
+  SECTION("its sshd admits no variable") {
+    scene.greet("boot");
+    CHECK_THAT(scene.sent, Has("early_go=1") && !Has("supervise"));
+  }
+  SECTION("the session is cut, so only the book can allow a new record") {
+    scene.open_session();
+    scene.drop();
+    scene.pass(5s);
+    CHECK(scene.early.program.empty());
+    scene.greet();
+    CHECK_THAT(scene.sent, !Has("is_new=1\nmay") && Has("book=" + first.acquaintance->driver));
+  }
+}
+
+TEST_CASE("a request with a secret waits for the session's stdin") {
+  Scene scene({.kind = Task::Kind::start, .has_secrets = true});
+  scene.acquaintance = {"boot", new_driver_name()};
+  scene.start();
+  CHECK(scene.early.program.empty());
+  scene.greet();
+  CHECK_THAT(scene.sent, Has("PROGRAM") && !Has("supervise"));
 }
 
 TEST_CASE("a held worker gets no go, and gives its reservation back when it is stopped") {

@@ -2,7 +2,7 @@
 # Starting a script at most once. The record is made first, and the script starts only on the client's
 # "go". After that the client never lets a record be made again, so one that has since been deleted
 # cannot pass for a run that never arrived. Of the sessions that find the record, one takes it.
-# Given: is_new, may_start, stop, kept_job, all_or_none, detach, sudo, uploaded, and what the other files name.
+# Given: is_new, early_go, book, may_start, stop, kept_job, all_or_none, detach, sudo, uploaded, and what the other files name.
 
 # Ends a reservation and leaves nothing of it: how, and why.
 withdraw() {
@@ -22,10 +22,13 @@ conclude() {
 lacks_sudo() { [[ $sudo ]] && ! sudo -n true 2>/dev/null; }
 sudo_refusal='--sudo needs sudo without a password'
 
-prepare_upload() {
+# Sets variable $1 to the next $2 bytes.
+receive() { LC_ALL=C read -r -t 60 -N "$2" "$1" || exit; }
+
+run_upload_step() {
   local code findings
-  LC_ALL=C read -r -t 60 -N "$1" code || exit
-  findings=$(cd && eval "$code" </dev/null 2>&1)
+  receive code "$1"
+  findings=$(cd && eval "$prelude$code" </dev/null 2>&1 6>&-)
   reply_with "prepared $?" "$findings"
 }
 
@@ -37,7 +40,8 @@ take_order() {
   case $order in
     go) return 1 ;;
     claim) note claimed "- $words" ;;
-    prepare) prepare_upload "$words" ;;
+    learn) receive prelude "$words" ;;
+    prepare) run_upload_step "$words" ;;
     replace) replace_runs $words ;;
     withdraw) withdraw stopped ;;
     leave) take_run || return; conclude "${words%% *}" "${words#* }" ;;
@@ -57,6 +61,7 @@ reserve() {
   done
   [[ $all_or_none ]] && lacks_sudo && withdraw refused "$sudo_refusal"
   [[ -z $name ]] || reserve_name || return
+  [[ $early_go ]] && sign_early_go && return
   findings=${namesakes[*]}
   [[ $replace && $once ]] && is_done_already && findings+=' skips'
   reply_with ready "$findings"
@@ -90,12 +95,17 @@ stream() {
 }
 
 start() {
-  local once_stamp='' generation='' relays=()
+  local once_stamp='' generation='' relays=() prelude=''
+  if [[ -z $is_new && $book ]] && void_early_go; then
+    [[ -z $stop ]] || decline "$stop"
+    is_new=1
+  fi
   [[ -z $is_new ]] || { refuse_stale_login; make_record; }
   open_record
   exec 6>>"$dir/state"
   note waiter $$
   [[ -z $is_new ]] || reserve
+  exec 9<&-
   load
   if [[ ${record[.taker]} || -z $may_start ]] || ! take_run; then
     exec 6>&-

@@ -50,6 +50,7 @@ launch() {
   export "${inherited[@]}" "${variables[@]}" 2>/dev/null
   # With it, bash would not read the prologue.
   unset POSIXLY_CORRECT
+  unset LC_EARLY_REQUEST
   exec setsid "$@"
 }
 
