@@ -96,6 +96,7 @@ Work start_work(Fleet& fleet, const Plan& plan, StartFields& fields) {
                   fields.terminal ? std::optional(fields.terminal->rank) : std::nullopt};
   }
   RunRules rules{spec.fail_fast, spec.parallel};
+  rules.uploads_directly = spec.upload_direct;
   if (spec.detach_after > Duration::zero()) rules.detach_after = spec.detach_after;
   return {fleet.chosen(), task, rules, /*shown=*/true, /*is_followed_next=*/!plan.job.empty()};
 }

@@ -26,7 +26,7 @@ Activity::Kind activity_of(const Worker& worker) {
   if (worker.stopping() || stage == Stage::replacing) return Kind::stopping;
   if (stage == Stage::done) return Kind::done;
   if (stage >= Stage::working) return Kind::running;
-  if (stage == Stage::preparing || stage == Stage::transferring) return Kind::transferring;
+  if (stage >= Stage::preparing && stage <= Stage::transferring) return Kind::transferring;
   return stage >= Stage::connecting && stage <= Stage::greeting ? Kind::connecting : Kind::waiting;
 }
 
@@ -41,6 +41,7 @@ class PodRun : private Worker::Surroundings {
         rules_(rules),
         listener_(listener),
         losses_(rules.check_health),
+        relay_{.workers = ids.size(), .is_off = rules.uploads_directly},
         seen_(ids.size()) {
     Surroundings& surroundings = *this;
     for (size_t i = 0; i < ids.size(); ++i) {
@@ -92,6 +93,7 @@ class PodRun : private Worker::Surroundings {
   Time now() const override { return Clock::now(); }
   void on_changed(size_t index) override { changed_.push_back(index); }
   const Strings& runs_to_replace() const override { return runs_to_replace_; }
+  Relay& relay() override { return relay_; }
 
   void on_output(size_t index, const Chunk& chunk) override {
     Chunk dated = chunk;
@@ -264,6 +266,7 @@ class PodRun : private Worker::Surroundings {
   const RunRules& rules_;
   RunListener& listener_;
   LossWatch losses_;
+  Relay relay_;
   std::vector<std::unique_ptr<Link>> links_;
   std::deque<Worker> workers_;
   std::deque<size_t> changed_;

@@ -18,6 +18,7 @@ struct RunRules {
   bool fail_fast = false;
   std::optional<int> parallel;
   std::optional<Time> leave_at;
+  bool uploads_directly = false;
   /// For follow: leave as soon as a worker is out of touch, since that is no reason to stop the others.
   bool leaves_on_loss = false;
   /// For start: leave the scripts to themselves when all have run, and are well, for this long.

@@ -45,6 +45,7 @@ Worker::Worker(size_t index, const WorkerId& id, const Task& task, Link& link, S
       needs_transfer_(task.files.has_value()) {
   if (const auto offsets = task.offsets.find(id.rank); offsets != task.offsets.end())
     transcript_.skip_to(offsets->second);
+  if (task.files && !is_errand()) delivery_.emplace(id, *task.files, surroundings.relay());
 }
 
 void Worker::enter(Stage stage, std::optional<Duration> time_allowed) {
@@ -56,6 +57,7 @@ void Worker::enter(Stage stage, std::optional<Duration> time_allowed) {
 void Worker::connect() {
   if (stage_ != Stage::queued) return;
   trying_since_ = surroundings_.now();
+  if (delivery_) delivery_->expect();
   if (task_.kind == Task::Kind::start) acquaintance_ = link_.recall();
   if (acquaintance_ && !is_current_driver(acquaintance_->driver)) acquaintance_.reset();
   try_to_connect();
@@ -201,8 +203,7 @@ void Worker::proceed() {
   if (permit_ >= Permit::upload && task_.all_or_none && !std::exchange(has_claimed_, true))
     link_.send(orders::claim(replaced));
   if (permit_ >= Permit::upload && needs_transfer_) {
-    enter(Stage::preparing);
-    link_.send(orders::prepare(task_.files->preparation));
+    deliver(delivery_->begin());
   } else if (permit_ >= Permit::replace && !replaced.empty() && !has_replaced_) {
     enter(Stage::replacing);
     link_.send(orders::replace(replaced));
@@ -261,8 +262,11 @@ void Worker::on_reply(const Reply& reply) {
     enter(Stage::held);
     leave(NotStarted::Cause::stopped);
   } else if (reply.kind == "prepared" && stage_ == Stage::preparing) {
-    if (reply.words != "0") return fail_before_start(last_line(reply.data));
-    start_transfers(reply.data);
+    if (reply.words != "0" && delivery_->needs_success()) return fail_before_start(last_line(reply.data));
+    const TransferTotals before = delivery_->arrived();
+    Delivery::Move move = delivery_->on_prepared(reply.data, surroundings_.now());
+    if (delivery_->arrived().files != before.files) result_.transferred = delivery_->arrived();
+    deliver(std::move(move));
   } else if (reply.kind == "replaced" && stage_ == Stage::replacing) {
     const StopReport report = parse_stop_report(reply.data);
     for (const std::string& remark : report.remarks)
@@ -274,11 +278,27 @@ void Worker::on_reply(const Reply& reply) {
   }
 }
 
-void Worker::start_transfers(const std::string& findings) {
+void Worker::deliver(Delivery::Move move) {
+  if (!move.notice.empty()) surroundings_.on_notice(index_, move.notice);
+  if (move.waits) {
+    if (stage_ != Stage::relaying) enter(Stage::relaying);
+  } else if (!move.order.empty()) {
+    enter(Stage::preparing);
+    link_.send(move.order);
+  } else if (!move.transfers.empty()) {
+    enter(Stage::transferring);
+    link_.transfer(std::move(move.transfers));
+  } else {
+    needs_transfer_ = false;
+    proceed();
+  }
+}
+
+void Worker::start_fetch() {
   enter(Stage::transferring);
-  std::vector<Transfer> transfers = task_.files->transfers_for(result_.id, findings);
-  if (transfers.empty()) return finish({.ending = Skipped()});  // There is nothing to fetch.
-  link_.transfer(std::move(transfers));
+  Needs needs = task_.files->needs_of(result_.id, collected_[kOut]);
+  if (needs.transfers.empty()) return finish({.ending = Skipped()});
+  link_.transfer(std::move(needs.transfers));
 }
 
 void Worker::on_ended() {
@@ -289,7 +309,7 @@ void Worker::on_ended() {
   if (ending.status() != Status::ok) return fail_before_start(last_line(collected_[kErr]));
   if (needs_transfer_) {
     link_.close();
-    return start_transfers(collected_[kOut]);
+    return start_fetch();
   }
   ending.answer = std::move(collected_[kOut]);
   finish(ending);
@@ -311,14 +331,15 @@ void Worker::leave(NotStarted::Cause cause, const std::string& why) {
 
 void Worker::on_transfer_progress(const TransferTotals& totals) {
   result_.transferred = totals;
+  if (delivery_) result_.transferred += delivery_->arrived();
 }
 
 void Worker::on_transferred(const std::string& failure) {
   if (stage_ != Stage::transferring) return;
   if (!failure.empty()) return fail_before_start(failure);
+  if (delivery_) return deliver(delivery_->on_transferred());
   needs_transfer_ = false;
-  if (is_errand()) return finish({.ending = Exited()});
-  proceed();
+  finish({.ending = Exited()});
 }
 
 void Worker::drop(const Trouble& trouble) {
@@ -329,6 +350,7 @@ void Worker::drop(const Trouble& trouble) {
 void Worker::on_dropped(const Trouble& trouble) {
   if (stage_ == Stage::draining) return finish(*transcript_.ending());
   if (stage_ == Stage::leaving) return finish(result_);
+  if (delivery_ && stage_ > Stage::held) delivery_->abandon();
   result_.trouble = trouble;
   if (!troubled_since_) troubled_since_ = surroundings_.now();
   if (stage_ == Stage::greeting && !last_line(collected_[kErr]).empty()) {
@@ -337,7 +359,8 @@ void Worker::on_dropped(const Trouble& trouble) {
   const bool was_running = stage_ == Stage::working && !is_errand() && transcript_.session_has_begun();
   const bool was_moving = stage_ == Stage::transferring && ++cut_transfers_ <= kMostCutTransfers;
   const bool is_final = trouble.kind == Trouble::Kind::lasting || trouble.kind == Trouble::Kind::stale_route;
-  if (was_running || was_moving || stage_ == Stage::held || stage_ == Stage::replacing) {
+  if (was_running || was_moving || stage_ == Stage::held || stage_ == Stage::relaying ||
+      stage_ == Stage::replacing) {
     trying_since_ = surroundings_.now();
     rest_ = Duration::zero();
   } else if (is_final || time_for_a_try() <= Duration::zero()) {
@@ -365,6 +388,7 @@ void Worker::give_up(const Trouble& trouble) {
 
 void Worker::finish(Result result) {
   link_.close();
+  if (delivery_) delivery_->abandon();
   result.id = result_.id;
   result.transferred = result_.transferred;
   if (result.answer.empty()) result.answer = result_.answer;
@@ -456,6 +480,10 @@ void Worker::tick() {
     case Stage::greeting:
       if (!overdue) return beat();
       return drop({"its shell did not answer", "check that its start-up files neither hang nor read stdin"});
+    case Stage::relaying:
+      beat();
+      if (stage_ == Stage::relaying) deliver(delivery_->poll(now));
+      break;
     case Stage::connecting:
       break;
     default:

@@ -3,6 +3,7 @@
 #include "protocol/greeting.h"
 #include "protocol/requests.h"
 #include "protocol/transcript.h"
+#include "run/delivery.h"
 #include "run/task.h"
 #include "run/transport.h"
 
@@ -20,6 +21,7 @@ class Worker : private Link::Listener, private Transcript::Listener {
     reserving,
     held,  ///< It has a record, and has done all that it is permitted to.
     preparing,
+    relaying,  ///< Waiting for a peer, to pass an upload on.
     transferring,
     replacing,
     leaving,  ///< Giving its reservation back.
@@ -43,6 +45,7 @@ class Worker : private Link::Listener, private Transcript::Listener {
     virtual std::optional<WorkerId> twin_of(size_t index, const std::string& greeting) = 0;
     /// The runs that the launch is to stop, on all of its workers.
     virtual const Strings& runs_to_replace() const = 0;
+    virtual Relay& relay() = 0;
   };
 
   Worker(size_t index, const WorkerId& id, const Task& task, Link& link, Surroundings& surroundings);
@@ -96,7 +99,8 @@ class Worker : private Link::Listener, private Transcript::Listener {
   void begin_request(Stage stage);
   void send_request();
   void proceed();
-  void start_transfers(const std::string& findings);
+  void deliver(Delivery::Move move);
+  void start_fetch();
   void on_ended();
   void fail_before_start(const std::string& cause);
   void leave(NotStarted::Cause cause, const std::string& why = "");
@@ -119,6 +123,7 @@ class Worker : private Link::Listener, private Transcript::Listener {
   Transcript transcript_;
   std::array<std::string, 2> collected_;  ///< Before the hello, and from errands.
   Reservation reservation_;
+  std::optional<Delivery> delivery_;  ///< Of the uploads.
 
   std::string boot_;                       ///< From the latest greeting.
   std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.

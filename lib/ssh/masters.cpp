@@ -51,7 +51,8 @@ struct Masters::Opening {
 
   bool jumps() const { return gateway != &route; }
   /// It may destroy this.
-  void end(const std::optional<Trouble>& trouble) const {
+  void end(const std::optional<Trouble>& trouble) {
+    deadline.reset();
     const Done callback = done;
     callback(trouble);
   }
@@ -134,6 +135,7 @@ Loop::Pending Masters::open(const Route& route, int master, Duration limit, Done
 }
 
 void Masters::choose_way(Opening& opening) {
+  opening.deadline.reset();
   opening.gateway =
       gateways_.choose(opening.route, [this](const Route& other) { return is_listening(socket(other, 0)); });
   opening.turn = opening.gateway != nullptr ? handshakes_.join([this, &opening] { start_ssh(opening); })
@@ -165,8 +167,8 @@ void Masters::watch_socket(Opening& opening, bool was_listening) {
 
 void Masters::conclude(Opening& opening, bool is_late) {
   opening.ssh.reset();
+  opening.key_search.reset();
   opening.turn.reset();
-  opening.deadline.reset();
   opening.next_look.reset();
   if (is_listening(opening.socket)) return opening.end(std::nullopt);
   const Route& route = opening.route;

@@ -38,7 +38,7 @@ TransferPlan plan_fetch(const std::string& remote, const fs::path& folder) {
               transfer.remote = fields[0];
               transfers.push_back(transfer);
             }
-            return transfers;
+            return Needs{transfers};
           }};
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/transfer_totals.h"
 #include "base/worker_id.h"
 
 namespace tpu {
@@ -19,11 +20,21 @@ struct Transfer {
   bool follow_links = false;
 };
 
+/// What is still to be moved to or from one worker.
+struct Needs {
+  std::vector<Transfer> transfers;  ///< Empty if nothing.
+  TransferTotals changed;           ///< The files whose content an upload has to bring.
+  /// Gives bash that does the work of the transfers and surveys again. Null unless that is short.
+  std::function<std::string()> patch;
+  bool can_relay = false;  ///< Its folders are laid out as ours, so it can copy to and from its peers.
+};
+
 /// Files to move to or from each worker.
 struct TransferPlan {
   std::string preparation;  ///< Bash that must succeed on the worker first.
-  /// Gets what the preparation printed.
-  std::function<std::vector<Transfer>(const WorkerId&, const std::string& findings)> transfers_for;
+  /// Gets all that the preparation and later code have printed.
+  std::function<Needs(const WorkerId&, const std::string& findings)> needs_of;
+  std::string prelude;  ///< What the code of an upload has in common.
 };
 
 }  // namespace tpu

@@ -62,7 +62,7 @@ std::string digest_uploads(Loop& loop, const std::vector<Upload>& uploads, bool 
     parts.push_back(upload.destination);
     append(parts, upload.listing.names);
     for (const std::string& name : upload.is_folder ? upload.listing.names : Strings{""}) {
-      const fs::path path = name.empty() ? upload.source : upload.source / name;
+      const fs::path path = upload.path_of(name);
       struct stat info {};
       if (lstat(path.c_str(), &info) != 0) continue;
       std::error_code gone;

@@ -12,6 +12,8 @@ struct Upload {
   std::string destination;  ///< Absolute, or relative to the worker's home.
   bool is_folder = false;
   Listing listing;  ///< A folder's, once they are listed.
+
+  fs::path path_of(const std::string& name) const { return name.empty() ? source : source / name; }
 };
 
 /// Checks each --upload and settles where it goes. Starts nothing.

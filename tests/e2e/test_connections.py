@@ -131,7 +131,7 @@ def test_a_frozen_connection_is_reopened(make_pod, frozen):
     if frozen == "sshd":
         assert pod.workers[0].freeze_connections()
     else:
-        pod.sh("pkill -STOP -xf 'ssh: .*mux.*'").check_returncode()
+        pod.sh("pkill -STOP -xf 'ssh .* ControlPersist=.*'").check_returncode()
     go(pod)
     result = run.finish()
     assert (result.returncode, starts(pod)) == (0, [1])

@@ -43,12 +43,12 @@ def test_gcloud_only_passes_on_a_failure(pod):
     assert result.returncode == 7 and "Successfully" not in result.stderr
 
 
-def test_a_repeat_run_needs_no_gcloud_until_a_master_dies(pod):
+def test_a_repeat_run_needs_no_gcloud_even_after_its_connections_have_ended(pod):
     wrap_gcloud(pod)
     run = lambda *more: pod.run(*pod.tpu, "--command", COUNT, *more).returncode
     assert (run(), run(), run("--worker", "1"), len(calls(pod))) == (0, 0, 0, 1)
     pod.kill_masters()
-    assert (run(), len(calls(pod))) == (0, 2)
+    assert (run(), len(calls(pod))) == (0, 1)
     assert starts(pod) == [3, 4]
 
 

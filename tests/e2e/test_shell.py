@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import wait_until
+from harness import is_master, wait_until
 
 PROMPT = "ready> "
 # The pod has one loopback, so the two ends of a forward need different ports.
@@ -104,7 +104,7 @@ def test_a_forward_lasts_as_long_as_the_shell(solo, end):
     end(shell)
     shell.wait(timeout=20)
     assert not is_forwarded(solo)
-    assert any("[mux]" in line for line in solo.client_processes())
+    assert any(map(is_master, solo.client_processes()))
 
 
 def test_a_second_shell_does_not_take_away_the_forward_of_the_first(solo):

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness import wait_until
+from harness import is_master, wait_until
 from harness.scripts import AWAIT_GO, COUNT, go, start_until_ready, starts, statuses
 
 ESCAPEES = """
@@ -107,7 +107,7 @@ def test_a_signal_while_a_refused_login_is_examined_still_stops_the_scripts(pod)
     run.terminate()
     result = run.finish()
     assert (result.returncode, statuses(result), sleepers(pod)) == (130, ["stopped"] * 2, [])
-    wait_until(lambda: all("[mux]" in line for line in pod.client_processes()))
+    wait_until(lambda: all(map(is_master, pod.client_processes())))
 
 
 def test_timeout_ends_only_the_slow(pod):

@@ -398,7 +398,7 @@ def test_a_folder_of_the_workers_own_that_is_in_the_way_is_named_and_kept(pod, h
 
 
 def test_a_file_that_comes_and_goes_is_no_failure(pod, home):
-    write(pod.cwd, {"proj/main.py": "", "proj/.main.swp": ""})
+    write(pod.cwd, {"proj/main.py": "", "proj/.main.swp": "x" * 300_000})
     pod.install("rsync", f'rm -f proj/.main.swp\nexec {shutil.which("rsync")} "$@"')
     upload(pod, "proj")
     assert set(tree(home)) == {"proj/main.py"}

@@ -5,7 +5,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from harness import Pod, wait_until
+from harness import Pod, is_master, wait_until
+from harness.peers import find_hub, isolate
 from scenario import Fault, Kind
 
 HANG_SECONDS = 90
@@ -59,7 +60,7 @@ def left_on_workers(pod: Pod) -> list[str]:
 
 def left_on_client(pod: Pod, was_killed: bool, disconnect: bool) -> list[str]:
     state = pod.runtime_dir / "tpu-config"
-    left = _remaining(lambda: [line for line in pod.client_processes() if "[mux]" not in line])
+    left = _remaining(lambda: [line for line in pod.client_processes() if not is_master(line)])
     if not was_killed:
         left += [path.name for path in state.glob("tmp-*")]
     if disconnect and not left:

@@ -8,6 +8,9 @@ namespace {
 using namespace std::chrono_literals;
 using Stage = Worker::Stage;
 
+/// The field, and not the driver's own assignment.
+const std::string kIsNew = "\nis_new=1\nmay_start";
+
 /// A Worker on a link and a clock that the test plays by hand.
 class Scene : private Link, private Worker::Surroundings {
  public:
@@ -53,6 +56,7 @@ class Scene : private Link, private Worker::Surroundings {
   }
 
   Task task;
+  Relay shared;
   std::string sent;
   std::string shown;
   std::optional<Acquaintance> acquaintance;
@@ -91,6 +95,7 @@ class Scene : private Link, private Worker::Surroundings {
   void on_notice(size_t /*index*/, const std::string& /*text*/) override {}
   std::optional<WorkerId> twin_of(size_t /*index*/, const std::string& /*greeting*/) override { return {}; }
   const Strings& runs_to_replace() const override { return none_; }
+  Relay& relay() override { return shared; }
 
   Link::Listener* listener_ = nullptr;
   Time now_;
@@ -150,11 +155,11 @@ TEST_CASE("after its go, a script may start only from the same record on the sam
     scene.greet(boot);
     return scene.sent;
   };
-  CHECK_THAT(retry("boot"), Has("is_new=1") && !Has("go\n"));
+  CHECK_THAT(retry("boot"), Has(kIsNew) && !Has("go\n"));
   scene.reply("ready");
   CHECK(scene.sent.ends_with("PROGRAMgo\n"));
-  CHECK_THAT(retry("boot"), Has("may_start=1") && !Has("is_new=1"));
-  CHECK_THAT(retry("another boot"), !Has("may_start=1") && !Has("is_new=1"));
+  CHECK_THAT(retry("boot"), Has("may_start=1") && !Has(kIsNew));
+  CHECK_THAT(retry("another boot"), !Has("may_start=1") && !Has(kIsNew));
   retry("boot");
   scene.frame("begin 0");
   CHECK_THAT(retry("boot"), !Has("may_start=1"));
@@ -207,7 +212,7 @@ TEST_CASE("a worker that has kept the driver gets its request and go with the se
   }
   SECTION("it has lost the driver") {
     scene.greet("!boot");
-    CHECK_THAT(scene.sent, Has("is_new=1") && Has("supervise") && !Has("early_go=1"));
+    CHECK_THAT(scene.sent, Has(kIsNew) && Has("supervise") && !Has("early_go=1"));
   }
   SECTION("its sshd admits no variable") {
     scene.greet("boot");
@@ -219,7 +224,7 @@ TEST_CASE("a worker that has kept the driver gets its request and go with the se
     scene.pass(5s);
     CHECK(scene.early.program.empty());
     scene.greet();
-    CHECK_THAT(scene.sent, !Has("is_new=1\nmay") && Has("book=" + first.acquaintance->driver));
+    CHECK_THAT(scene.sent, !Has(kIsNew) && Has("book=" + first.acquaintance->driver));
   }
 }
 
@@ -287,8 +292,9 @@ TEST_CASE("heartbeats cease while our reader is stuck, so a stop needs a new ses
 }
 
 TEST_CASE("no step runs after a failed upload") {
-  Scene scene({.kind = Task::Kind::start,
-               .files = TransferPlan{"PREPARE", [](const auto&...) { return std::vector<Transfer>(1); }}});
+  Scene scene({.kind = Task::Kind::start, .files = TransferPlan{"PREPARE", [](const auto&...) {
+                                                                  return Needs{std::vector<Transfer>(1)};
+                                                                }}});
   scene.start();
   scene.greet();
   scene.reply("ready");

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # What a worker does before rsync runs. Lines for the client start with a word; paths in them are in hex.
-# Given: for an upload, delete.
+# Given: for an upload, delete, and what survey.sh names.
 
 require_rsync() {
   command -v rsync >/dev/null || fail "it has no rsync; install it with: tpu-config --recipe apt packages=rsync"
@@ -92,13 +92,14 @@ remove_stale() {
   remove_batch
 }
 
-# Readies folder $3 for upload number $1, which sends $files (links and empty/ too) in $folders. Manifest $2 is how
-# --upload_delete tells a stale module from a checkpoint, so the new one waits beside it until start.sh
+# Readies the folder of upload number $1. Manifest $2 lists the $files (links and empty/ too) of the uploads $3...
+# It is how --upload_delete tells a stale module from a checkpoint, so the new one waits beside it until start.sh
 # knows that the files have arrived.
 track_upload() (
-  local manifest=${bases[0]}/uploads/$2 name names=() kept=()
+  local manifest=${bases[0]}/uploads/$2 name names=() kept=() files=() folders=()
   local -A earlier is_file is_folder
-  cd -P -- "$3" || exit
+  for name in "${@:3}"; do "upload_$name"; done
+  cd -P -- "$root" || exit
   make_room "${bases[0]}" uploads || manifest=
   [[ ! -e $manifest ]] || mapfile -d '' names <"$manifest"
   for name in "${names[@]}"; do [[ -z $name ]] || earlier[.$name]=1; done

@@ -11,10 +11,12 @@
         assert run.finish().returncode == 0
 """
 
+from standin.names import is_master
+
 from .cli import BINARY, CHECKOUT, Cli
 from .pod import Pod
 from .process import Process
 from .waiting import wait_until
 from .worker import NeedsRoot, Worker
 
-__all__ = ["BINARY", "CHECKOUT", "Cli", "NeedsRoot", "Pod", "Process", "Worker", "wait_until"]
+__all__ = ["BINARY", "CHECKOUT", "Cli", "NeedsRoot", "Pod", "Process", "Worker", "is_master", "wait_until"]

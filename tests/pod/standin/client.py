@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import accounts, keys, linux
 from .machine import Children, Machine
-from .names import PROJECT, USER
+from .names import PROJECT, USER, is_master
 from .plan import SCRATCH, Plan
 
 INHERITED_VARIABLES = ("PATH", "TERM", "LANG", "ASAN_OPTIONS", "UBSAN_OPTIONS")
@@ -70,9 +70,8 @@ class Client:
         return list(self._machine.processes().values())
 
     def kill_masters(self) -> int:
-        """A ControlMaster in the background calls itself "ssh: SOCKET [mux]"."""
         processes = self._machine.processes().items()
-        masters = [pid for pid, line in processes if line.startswith("ssh: ") and "[mux]" in line]
+        masters = [pid for pid, line in processes if is_master(line)]
         return self._machine.signal(masters, signal.SIGKILL)
 
     def _furnish(self) -> None:

@@ -51,3 +51,8 @@ def places(workers: int, slices: int) -> list[Place]:
         for slice_index in range(slices)
         for index in range(workers)
     ]
+
+
+def is_master(command_line: str) -> bool:
+    """Whether it is of an ssh that keeps a connection for tpu-config."""
+    return command_line.startswith("ssh ") and " ControlPersist=" in command_line

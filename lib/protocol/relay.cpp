@@ -1,0 +1,26 @@
+#include "protocol/relay.h"
+
+#include "protocol/requests.h"
+
+namespace tpu {
+
+std::string serve_code() {
+  return worker_code({"relay.sh"}, "serve_uploads");
+}
+
+std::optional<std::string> pull_code(const std::string& answer) {
+  const Strings fields = words(answer);
+  if (fields.size() != 5 || fields[0] != "hub") return std::nullopt;
+  return worker_code(
+      {"relay.sh"}, "pull_uploads\nsurvey",
+      {{"address", fields[1]}, {"port", fields[2]}, {"user", fields[3]}, {"key", from_hex(fields[4])}});
+}
+
+std::optional<std::string> pull_failure(const std::string& findings) {
+  for (const std::string& line : words(findings, "\r\n")) {
+    if (const auto [word, cause] = cut(line, ' '); word == "unpulled") return std::string(clip(cause, 200));
+  }
+  return std::nullopt;
+}
+
+}  // namespace tpu

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+
+#include "base/duration.h"
+#include "transfer/transfer.h"
+
+namespace tpu {
+
+/// What the deliveries of one launch share. One worker at a time is the hub, from which the others copy.
+struct Relay {
+  size_t workers = 1;
+  bool is_off = false;  ///< By --upload_direct, or since it has failed.
+  bool has_hub = false;
+  std::string pull;      ///< The code that copies from the hub, once it serves.
+  size_t undecided = 0;  ///< Workers that are on their way, and may want the hub.
+  size_t clients = 0;    ///< Those that wait for it or copy from it.
+};
+
+/// Brings one worker's copy of the uploads up to date, by the cheapest way. The worker compares again after
+/// every way but rsync from here, and whatever is still missing goes by that.
+class Delivery {
+ public:
+  /// What is to happen next. With no order, no transfer and no wait, the files are there.
+  struct Move {
+    std::string order;  ///< To be answered by "prepared".
+    std::vector<Transfer> transfers;
+    bool waits = false;  ///< For another worker; call `poll`.
+    std::string notice;
+  };
+
+  Delivery(const WorkerId& worker, const TransferPlan& plan, Relay& relay)
+      : worker_(worker), plan_(plan), relay_(relay) {}
+
+  /// The worker is being connected to.
+  void expect();
+  /// For each new session.
+  Move begin();
+  Move on_prepared(const std::string& findings, Time now);
+  Move on_transferred();
+  Move poll(Time now);
+  /// Its session is over.
+  void abandon();
+
+  /// Whether a "prepared" that reports a failure is the upload's.
+  bool needs_success() const { return phase_ != Phase::serving; }
+  /// What has come by other ways than rsync from here.
+  const TransferTotals& arrived() const { return arrived_; }
+
+ private:
+  enum class Phase { surveying, patching, awaiting_hub, pulling, sending, serving, lingering };
+  enum class Role { none, undecided, hub, client };
+
+  void take_role(Role role);
+  Move choose_way();
+  Move send_directly();
+  Move conclude();
+  Move give_up_relay(const std::string& why);
+
+  WorkerId worker_;
+  const TransferPlan& plan_;
+  Relay& relay_;
+  Phase phase_ = Phase::surveying;
+  Role role_ = Role::none;
+  std::string findings_;
+  Needs needs_;
+  TransferTotals arrived_;
+  Time serving_since_;
+};
+
+}  // namespace tpu
