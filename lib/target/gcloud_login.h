@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/pod.h"
+#include "config/specs.h"
+#include "process/child.h"
+#include "process/descriptor.h"
+
+// What the pods whose logins gcloud arranges have in common.
+namespace tpu {
+
+/// A gcloud command whose ssh only records its arguments, in the folder that kRouteFolder names.
+Command with_recording_ssh(const Strings& argv);
+
+/// Two gclouds that both find no key would both make one. The lock is held only if there is none.
+Descriptor await_right_to_make_key(Loop& loop, const ConnectionSpec& connection);
+
+/// A name for everything that picks the pod or the login, starting with the prefix of `name`. `choices` are
+/// what we tell gcloud; what it takes from its own configuration is added.
+std::string login_key(const std::string& name, const Strings& choices, const ConnectionSpec& connection);
+
+/// For Route::socket, in the pod that has this key.
+std::string socket_stem(const Route& route, const std::string& key);
+
+Access gcloud_access(const ConnectionSpec& connection);
+
+}  // namespace tpu
