@@ -36,7 +36,9 @@ Provider* Context::provider() {
 Site& Context::site() {
   if (site_) return *site_;
   // A name that was refused has been reported already.
-  const bool attempted = !(settings.origin("tpu_name") + settings.origin("queued_resource")).empty();
+  const bool attempted =
+      !(settings.origin("tpu_name") + settings.origin("queued_resource") + settings.origin("instance_group"))
+           .empty();
   if (provider() == nullptr && (problems.empty() || (!attempted && !settings.incomplete)))
     problems.add("",
                  "no TPU is named; add --tpu_name NAME, or set tpu_name in tpu-config.toml (or use --hosts)");
@@ -46,8 +48,9 @@ Site& Context::site() {
     sweep_scratch_folders();
     return ssh_transport(loop, pod, settings.persist);
   };
-  history_.emplace(provider_->connection_names(), settings.project, settings.tpu_zone,
-                   settings.fallback_zone);
+  const bool is_regional = !settings.instance_group.empty() && !settings.region.empty();
+  history_.emplace(provider_->connection_names(), settings.project,
+                   is_regional ? settings.region : settings.tpu_zone, settings.fallback_zone);
   return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout, &*history_,
                             settings.settle});
 }

@@ -143,6 +143,7 @@ std::optional<std::string> end_keeper(Context& context, const std::string& wante
 
 void remind_of_cost(Context& context, const Sight& sight) {
   if (sight.state > Sight::State::unknown) return;
+  if (!sight.protection.empty()) return context.console.say("its VMs still cost money (" + sight.text + ")");
   const bool is_known = sight.state != Sight::State::unknown;
   context.console.say(fmt::format("the TPU {} still running{}; to delete it: tpu-config delete",
                                   is_known ? "is" : "may be", is_known ? " (" + sight.text + ")" : ""));

@@ -36,6 +36,11 @@ std::string what_runs_there(Context& context, const Sight& sight) {
   return names.empty() ? "no run is live on it" : "live on it: " + join(names, ", ");
 }
 
+std::string advice_on_deleting_nothing(const Sight& sight) {
+  if (sight.advice.empty()) return "check the name, --tpu_zone and --project";
+  return sight.can_be_made ? "there is nothing to delete" : cut(sight.advice, '\n').first;
+}
+
 bool is_confirmed(Context& context, const Sight& sight) {
   context.console.say(sight.text + "; " + what_runs_there(context, sight));
   context.console.write(kErr, "Delete it, and all that is on its disks? [y/N] ");
@@ -57,7 +62,9 @@ Lifecycle* lifecycle_for(Context& context, std::string_view what) {
 
 void print_creation(Context& context, const Lifecycle& cloud) {
   const size_t places = cloud.places().size();
-  for (size_t place = 0; place < places; ++place) print_command(context, cloud.look_command(place));
+  for (size_t place = 0; place < places; ++place) {
+    for (const Strings& argv : cloud.look_commands(place)) print_command(context, argv);
+  }
   for (size_t place = 0; place < places; ++place)
     print_command(context, cloud.remove_command(place), "if it is dead for good");
   context.console.write(kOut, "# if it is not there:\n");
@@ -81,7 +88,8 @@ int create_verb(Context& context) {
   }
   context.announce();
   const Sight sight = ensure_pod(site);
-  context.console.say(sight.text + "; it costs money until you run tpu-config delete");
+  context.console.say(sight.text + "; it costs money until " +
+                      (sight.protection.empty() ? "you run tpu-config delete" : "it is resized to 0"));
   if (!sight.mismatch.empty())
     context.console.say(
         "tpu-config: warning: it is left as it is, though not of the type or price asked for");
@@ -105,13 +113,16 @@ int delete_verb(Context& context) {
     Sight sight = cloud.look();
     if (sight.state == Sight::State::unknown) throw std::runtime_error(sight.text);
     if (sight.state == Sight::State::absent && kept.empty())
-      throw PodGone(sight.text + "; check the name, --tpu_zone and --project");
+      throw PodGone(sight.text + "; " + advice_on_deleting_nothing(sight));
+    if (!sight.protection.empty()) throw BadInput(sight.protection);
     return sight;
   };
   if (!settings.yes && !is_confirmed(context, look())) {
     context.console.say("nothing was deleted");
     return kInterrupted;
   }
+  if (settings.yes && !kept.empty() && !settings.instance_group.empty())
+    look();  // A refusal must end no keeper.
   // Or it would make another.
   for (const std::string& name : kept) end_keeper(context, name);
   const Sight sight = look();

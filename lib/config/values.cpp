@@ -126,13 +126,16 @@ int workers_of_type(const std::string& type) {
     const int cores = static_cast<int>(size);
     if (family == "v2" || family == "v3" || family == "v4" || family == "v5p") {
       if (cores % 8 == 0) return cores / 8;
+    } else if (family == "tpu7x") {
+      if (cores == 2 || cores % 8 == 0) return std::max(cores / 8, 1);
     } else if (family == "v5litepod" || family == "v5e" || family == "v6e") {
       if (cores == 1 || cores % 4 == 0) return cores <= 8 ? 1 : cores / 4;
     }
   }
-  throw BadInput(fmt::format(
-      "\"{}\" is not a known type such as v4-16, v5p-32, v5e-16 or v6e-8; for others use --num_tpu_hosts",
-      type));
+  throw BadInput(
+      fmt::format("\"{}\" is not a known type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32; for others "
+                  "use --num_tpu_hosts",
+                  type));
 }
 
 Strings accelerate_requirement(const std::string& version) {

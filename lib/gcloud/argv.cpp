@@ -11,13 +11,9 @@ const std::string& login_of(const TargetSpec& target) {
 }
 
 Strings ssh_argv(const TpuAddress& tpu, Resource kind, const std::string& login, const Strings& rest) {
-  const ConnectionSpec& connection = tpu.connection;
   Strings argv = tpu.argv(kind, "ssh", login);
   append(argv, rest);
-  if (connection.internal_ip) argv.emplace_back("--internal-ip");
-  if (connection.tunnel_through_iap) argv.emplace_back("--tunnel-through-iap");
-  if (!connection.ssh_key_file.empty()) argv.push_back("--ssh-key-file=" + connection.ssh_key_file);
-  for (const std::string& flag : connection.ssh_flag) argv.push_back("--ssh-flag=" + flag);
+  append(argv, connection_flags(tpu.connection));
   return argv;
 }
 
@@ -27,6 +23,20 @@ std::string gcloud_ranges(const std::string& text) {
 }
 
 }  // namespace
+
+std::string kind_name(Resource kind) {
+  if (kind == Resource::tpu) return "tpu";
+  return kind == Resource::queued_resource ? "queued_resource" : "instance_group";
+}
+
+Strings connection_flags(const ConnectionSpec& connection) {
+  Strings argv;
+  if (connection.internal_ip) argv.emplace_back("--internal-ip");
+  if (connection.tunnel_through_iap) argv.emplace_back("--tunnel-through-iap");
+  if (!connection.ssh_key_file.empty()) argv.push_back("--ssh-key-file=" + connection.ssh_key_file);
+  for (const std::string& flag : connection.ssh_flag) argv.push_back("--ssh-flag=" + flag);
+  return argv;
+}
 
 std::string TpuAddress::name() const {
   return without_user(login_of(target));

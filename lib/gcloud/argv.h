@@ -4,7 +4,12 @@
 
 namespace tpu {
 
-enum class Resource { tpu, queued_resource };
+enum class Resource { tpu, queued_resource, instance_group };
+/// As JSON has it.
+std::string kind_name(Resource kind);
+
+/// How to reach a machine, as each of gcloud's ssh commands takes it.
+Strings connection_flags(const ConnectionSpec& connection);
 
 /// A TPU or a queued resource, and the gcloud commands that address it.
 struct TpuAddress {

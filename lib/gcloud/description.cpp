@@ -35,11 +35,6 @@ Strings addresses_of(const json& node) {
   return addresses;
 }
 
-UnixMs parse_timestamp(const std::string& text) {
-  std::tm parts{};
-  return strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr ? 0 : UnixMs{timegm(&parts)} * 1000;
-}
-
 Description describe_resource(const json& resource, const std::string& name) {
   const json none = json::object();
   const json state = resource.value("state", json("STATE_UNSPECIFIED"));
@@ -70,6 +65,18 @@ Description describe_resource(const json& resource, const std::string& name) {
 }
 
 }  // namespace
+
+UnixMs parse_timestamp(const std::string& text) {
+  std::tm parts{};
+  if (strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return 0;
+  // Compute Engine gives Pacific time, ending in -07:00 or -08:00.
+  const std::string zone = text.substr(text.size() - 6);
+  const auto two_digits = [&](size_t at) {
+    return static_cast<UnixMs>(parse_number(zone.substr(at, 2)).value_or(0));
+  };
+  const UnixMs sign = zone[0] == '-' ? -1 : zone[0] == '+' ? 1 : 0;
+  return (UnixMs{timegm(&parts)} - sign * (two_digits(1) * 3600 + two_digits(4) * 60)) * 1000;
+}
 
 bool Description::finished() const {
   const Strings ends =

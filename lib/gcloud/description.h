@@ -35,4 +35,7 @@ Description parse_description(std::string_view json, const std::string& name);
 /// The same for what `list` prints.
 std::vector<Description> parse_descriptions(std::string_view json);
 
+/// Reads RFC 3339, to the second; 0 if it is not that.
+UnixMs parse_timestamp(const std::string& text);
+
 }  // namespace tpu

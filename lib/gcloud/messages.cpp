@@ -8,11 +8,14 @@ namespace tpu {
 
 bool is_chatter(std::string_view line) {
   line = trim(line.substr(std::min(line.find_first_not_of('.'), line.size())));
-  for (const std::string_view start : {"SSH: Attempting to connect", "Using ssh batch size",
-                                       "Propagating SSH public key", "SSH key found in project metadata"}) {
+  for (const std::string_view start :
+       {"SSH: Attempting to connect", "Using ssh batch size", "Propagating SSH public key",
+        "SSH key found in project metadata", "Updating project ssh metadata",
+        "Updating instance ssh metadata", "Updated [", "Waiting for SSH key to propagate",
+        "Existing host keys found", "Writing ", "External IP address was not found"}) {
     if (line.starts_with(start)) return true;
   }
-  return line.empty() || line == "done.";
+  return line.empty() || line == "done." || line == "failed.";
 }
 
 GcloudFailure classify_failure(std::string_view messages) {
@@ -22,15 +25,22 @@ GcloudFailure classify_failure(std::string_view messages) {
   if (contains(error, "This TPU has terminal state") || contains(error, "This TPU has state")) {
     return GcloudFailure::unusable;
   }
-  for (const std::string_view sign : {"gcloud auth login", "UNAUTHENTICATED", "Reauthentication",
-                                      "have an active account", "auth tokens"}) {
+  for (const std::string_view sign :
+       {"gcloud auth login", "UNAUTHENTICATED", "Reauthentication", "have an active account", "auth tokens",
+        "invalid authentication credentials"}) {
     if (contains(error, sign)) return GcloudFailure::login;
   }
-  if (contains(error, "PERMISSION_DENIED")) return GcloudFailure::permission;
+  // Compute Engine's errors have no status, only words.
+  for (const std::string_view sign :
+       {"PERMISSION_DENIED", "' permission for '", "does not have permission"}) {
+    if (contains(error, sign)) return GcloudFailure::permission;
+  }
   if (contains(messages, "do not currently have this command group installed"))
     return GcloudFailure::no_alpha;
   // These share a status, so only the words tell them apart.
-  if (contains(messages, "Quota limit") || contains(messages, "quota limit")) return GcloudFailure::quota;
+  if (contains(messages, "Quota limit") || contains(messages, "quota limit") ||
+      contains(error, "' exceeded."))
+    return GcloudFailure::quota;
   for (const std::string_view sign :
        {"no more capacity", "nsufficient capacity", "an internal error has occurred", "Reservation"}) {
     if (contains(messages, sign)) return GcloudFailure::stockout;
@@ -42,10 +52,21 @@ GcloudFailure classify_failure(std::string_view messages) {
   // The service is busy or down, or two changes to one TPU's keys met.
   for (const std::string_view sign :
        {"HttpError accessing", "UNAVAILABLE", "INTERNAL", "DEADLINE_EXCEEDED", "ABORTED",
-        "Quota exceeded for quota metric", "unable to queue the operation", "ConnectionError"}) {
+        "Quota exceeded for quota metric", "unable to queue the operation", "ConnectionError",
+        "currently unavailable", "Internal error", "Rate Limit Exceeded", "is not ready"}) {
     if (contains(messages, sign)) return GcloudFailure::passing;
   }
   return GcloudFailure::other;
+}
+
+bool says_group_is_missing(std::string_view messages, const std::string& name) {
+  return contains(join(words(messages), " "), "/instanceGroupManagers/" + name + "' was not found");
+}
+
+bool put_key_on_vm(std::string_view messages) {
+  // Where the VM has the key already, only the try at the project shows.
+  return contains(messages, "Updating instance ssh metadata") ||
+         (contains(messages, "Updating project ssh metadata") && contains(messages, "failed."));
 }
 
 std::string error_words(std::string_view messages) {
@@ -80,6 +101,16 @@ std::string explain_failure(GcloudFailure failure, const std::string& name) {
       break;
   }
   return "gcloud failed for " + name;
+}
+
+std::string explain_compute_failure(std::string_view messages, const std::string& name) {
+  const GcloudFailure failure = classify_failure(messages);
+  const std::string cause = error_words(messages) + "\n";
+  if (failure == GcloudFailure::permission)
+    return cause + "your account may not do that to " + name +
+           "; check --project, and ask for roles/compute.instanceAdmin.v1";
+  const bool is_about_tpus = failure == GcloudFailure::not_found || failure == GcloudFailure::stockout;
+  return cause + explain_failure(is_about_tpus ? GcloudFailure::other : failure, name);
 }
 
 }  // namespace tpu

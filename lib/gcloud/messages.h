@@ -23,10 +23,17 @@ enum class GcloudFailure {
 };
 GcloudFailure classify_failure(std::string_view messages);
 
+/// The only proof that there is no such instance group.
+bool says_group_is_missing(std::string_view messages, const std::string& name);
+/// Whether `gcloud compute ssh` had to give our key to one VM, and not to the whole project.
+bool put_key_on_vm(std::string_view messages);
+
 /// The service's own words, on one line.
 std::string error_words(std::string_view messages);
 
 /// One line: what happened to `name`, and what to do.
 std::string explain_failure(GcloudFailure failure, const std::string& name);
+/// Two lines for an error of Compute Engine: its own words, and what to do.
+std::string explain_compute_failure(std::string_view messages, const std::string& name);
 
 }  // namespace tpu

@@ -11,6 +11,7 @@ namespace tpu {
 namespace {
 
 constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
+constexpr const char* kVmRecord = "vm";
 
 [[noreturn]] void become_ssh(Strings argv, const std::string& folder) {
   Strings path = split(environment_value("PATH"), ':');
@@ -20,6 +21,17 @@ constexpr std::string_view kAlias = "HostKeyAlias=tpu.";
   argv.insert(argv.begin(), "ssh");
   execvp("ssh", pointers_to(argv).data());
   throw std::system_error(errno, std::generic_category(), "cannot start ssh");
+}
+
+/// gcloud may first start ssh to try a new key or to check the VM. The last record is the one that stays.
+void record_vm_route(Strings route, const fs::path& folder) {
+  for (std::string& word : route) {
+    if (!word.starts_with(kCertificateOption)) continue;
+    // gcloud deletes it as soon as we return.
+    write_file(folder / "cert.pub", read_or_empty(word.substr(kCertificateOption.size())));
+    word = std::string(kCertificateOption) + (folder / "cert.pub").string();
+  }
+  write_file(folder / kVmRecord, join(route, std::string_view("\0", 1)));
 }
 
 }  // namespace
@@ -46,6 +58,11 @@ int stand_in_for_ssh(const Strings& arguments) {
                            [](const std::string& word) { return word.starts_with("HostKeyAlias="); })) {
     become_ssh(arguments, folder);
   }
+  if (std::ranges::any_of(
+          route, [](const std::string& word) { return word.starts_with("HostKeyAlias=compute."); })) {
+    record_vm_route(route, folder);
+    return 0;
+  }
   const auto captured = parse_route(route);
   const std::string name = captured ? std::to_string(captured->route.id.worker) : "unreadable";
   write_file(fs::path(folder) / (name + ".route"), join(route, std::string_view("\0", 1)));
@@ -63,6 +80,12 @@ std::vector<CapturedRoute> read_routes(const fs::path& folder) {
   }
   std::ranges::sort(routes, {}, [](const CapturedRoute& captured) { return captured.route.id.worker; });
   return routes;
+}
+
+std::optional<Route> read_vm_route(const fs::path& folder) {
+  const Strings arguments = split(read_or_empty(folder / kVmRecord), '\0');
+  if (arguments.size() < 2) return std::nullopt;
+  return Route{.options = {arguments.begin(), arguments.end() - 1}, .destination = arguments.back()};
 }
 
 }  // namespace tpu

@@ -11,6 +11,9 @@ namespace tpu {
 /// Names the folder that has the link and takes the records.
 constexpr const char* kRouteFolder = "TPU_CONFIG_ROUTE_FOLDER";
 
+/// One word, which gcloud gives where OS Login wants a certificate.
+constexpr std::string_view kCertificateOption = "-o CertificateFile=";
+
 struct CapturedRoute {
   std::string node_id;
   Route route;
@@ -24,5 +27,7 @@ int stand_in_for_ssh(const Strings& arguments);
 
 /// The routes recorded in `folder`, by worker.
 std::vector<CapturedRoute> read_routes(const fs::path& folder);
+/// The route that `gcloud compute ssh` recorded there, if it did.
+std::optional<Route> read_vm_route(const fs::path& folder);
 
 }  // namespace tpu

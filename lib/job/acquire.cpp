@@ -102,11 +102,15 @@ class Acquisition {
       tell(sight.text + "; deleting it, to ask for another");
       if (const auto refusal = cloud_.remove()) return bear(*refusal);
       note_death();
+    } else if (!sight.mismatch.empty()) {
+      throw BadInput(sight.text + ", and " + sight.mismatch);
     }
     return create();
   }
 
   std::string explain_gone(const Sight& sight) const {
+    const bool has_vanished = standing_.is_expected && sight.state != State::stopped;
+    if (!sight.advice.empty() && !has_vanished) return sight.text + "; " + sight.advice;
     if (sight.state == State::stopped)
       return sight.text + "; someone stopped it, so it is left alone: start it, or run tpu-config delete";
     if (standing_.is_expected) return sight.text + "; someone deleted it, so it is not made again";
@@ -133,8 +137,8 @@ class Acquisition {
   }
 
   Duration create() {
-    const bool is_queued = !site_.target.queued_resource.empty();
-    tell(fmt::format("asking for {} in {}", site_.target.tpu_type,
+    const bool is_queued = !site_.target.queued_resource.empty() || !site_.target.instance_group.empty();
+    tell(fmt::format("asking for {} in {}", cloud_.wanted(),
                      places_[next_place_].empty() ? "gcloud's default zone" : places_[next_place_]));
     standing_.has_asked = true;
     may_have_request_ = is_queued;

@@ -114,7 +114,8 @@ Keeper::Step Keeper::secure_pod() {
   std::optional<Sight> sight = std::exchange(fresh_sight_, std::nullopt);
   if (!sight && !tpu_.empty()) sight = look();
   if (!tpu_.empty()) {
-    const bool is_there = sight->state <= State::coming && (sight->id == tpu_ || sight->id.empty());
+    const bool is_there =
+        sight->state <= State::coming && !sight->is_dying && (sight->id == tpu_ || sight->id.empty());
     // Whoever makes it again may be quick to delete it, so a preemption that was seen in passing counts.
     const bool has_died = sight->state == State::dead || sight->state <= State::queued ||
                           (last_outcome_.pod.health.has_died && sight->state != State::stopped);
@@ -123,7 +124,8 @@ Keeper::Step Keeper::secure_pod() {
       tpu_.clear();
       standing_.is_expected = false;
       standing_.has_died = true;
-      const std::string reason = sight->state <= State::queued ? "the TPU was replaced" : sight->text;
+      const std::string reason =
+          sight->state <= State::queued && !sight->is_dying ? "the TPU was replaced" : sight->text;
       Outcome outcome = std::exchange(last_outcome_, {});
       outcome.pod.end = PodResult::End::complete;
       outcome.pod.health = {.known = true, .gone = {0}, .advice = reason};
@@ -357,7 +359,8 @@ Keeper::Step Keeper::weigh(Outcome outcome) {
   const bool is_sure =
       verdict == Verdict::stopped || verdict == Verdict::timed_out || outcome.pod.any(Status::lost);
   if (!is_sure && !has_settled()) {
-    if (fresh_sight_->state != State::coming) return std::nullopt;  // The next round tells what befell it.
+    // The next round tells what befell it.
+    if (fresh_sight_->state != State::coming || fresh_sight_->is_dying) return std::nullopt;
     verdict = Verdict::lost;
   }
   const std::string reason = verdict == Verdict::lost && !outcome.pod.any(Status::lost)

@@ -20,7 +20,7 @@ Move next_move(const Sight& sight, const Standing& standing) {
     case State::leaving:
     case State::absent:
       if (standing.is_expected) return Move::report_gone;
-      if (!standing.may_create) return without_creating;
+      if (!standing.may_create || !sight.can_be_made) return without_creating;
       return sight.state == State::absent ? Move::create : Move::wait;
     case State::failed:
       // Asking again for what we have just been refused would go on for ever.

@@ -45,6 +45,7 @@ bool delete_if_safe(Site& site, const Keeper& keeper) {
       const Sight sight = site.provider.lifecycle()->look();
       if (sight.state == State::absent) return true;
       if (sight.state == State::unknown) throw std::runtime_error(sight.text);
+      if (!sight.protection.empty()) return refuse(sight.protection);
       if (!sight.is_ours) return refuse("tpu-config did not make it");
       if (sight.state == State::stopped) return refuse("someone stopped it");
       if (sight.state <= State::coming && !keeper.last_tpu().empty() && !sight.id.empty() &&

@@ -12,8 +12,8 @@ std::string format_inventory(const std::vector<Holding>& holdings, bool json) {
     const Description& found = holding.description;
     events += holding_event(holding);
     rows.push_back(
-        {found.name, holding.kind == Resource::tpu ? "TPU" : "queued resource", found.zone,
-         found.type + (found.is_spot ? " spot" : ""), found.state,
+        {found.name, holding.kind == Resource::tpu ? "TPU" : replace_all(kind_name(holding.kind), "_", " "),
+         found.zone, found.type + (found.is_spot ? " spot" : ""), found.state,
          found.created == 0 ? "-" : format_elapsed(Duration(std::max<UnixMs>(unix_now() - found.created, 0))),
          holding.runs.empty() ? "-" : join(holding.runs, ", ")});
   }

@@ -66,7 +66,7 @@ std::string socket_stem(const Route& route, const std::string& key) {
   Strings login = route.options;
   // These change from one gcloud to the next, and the master is no less ours for that.
   std::erase_if(login, [](const std::string& option) {
-    return option.starts_with("StrictHostKeyChecking=") || option.starts_with("-o CertificateFile=");
+    return option.starts_with("StrictHostKeyChecking=") || option.starts_with(kCertificateOption);
   });
   append(login, {route.destination, key});
   return key.substr(0, key.find('-') + 1) + digest(login).substr(0, 16);

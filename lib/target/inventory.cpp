@@ -1,31 +1,104 @@
 #include "target/inventory.h"
 
+#include "gcloud/group_argv.h"
+#include "gcloud/group_description.h"
+#include "gcloud/messages.h"
+#include "history/group_note.h"
+
 namespace tpu {
 namespace {
 
 constexpr std::array kKinds = {Resource::tpu, Resource::queued_resource};
 
-}  // namespace
+std::vector<Captured> run_quietly(Gcloud& gcloud, const std::vector<Strings>& argvs) {
+  std::vector<Command> commands;
+  commands.reserve(argvs.size());
+  for (const Strings& argv : argvs) commands.push_back(Gcloud::command(argv));
+  return gcloud.run(commands, /*quiet=*/true);
+}
 
-std::vector<Strings> inventory_commands(TpuAddress project) {
+std::vector<Strings> first_listings(TpuAddress project) {
   project.target.tpu_zone = "-";
   std::vector<Strings> commands;
   for (const Resource kind : kKinds)
     commands.emplace_back(project.argv(kind, "list", "")).emplace_back("--format=json");
+  commands.push_back(GroupAddress{project.target, project.connection}.all_groups_argv());
+  return commands;
+}
+
+/// Needed only if the project has a group.
+std::vector<Strings> group_listings(const TpuAddress& project) {
+  const GroupAddress groups{project.target, project.connection};
+  return {groups.all_vms_argv(), groups.all_templates_argv()};
+}
+
+Description describe_group(const Group& group, const std::vector<Vm>& vms, const Hardware& hardware,
+                           const std::string& project) {
+  Description found{.name = group.name, .zone = group.place, .is_spot = hardware.is_spot};
+  found.state = std::ssize(vms) < group.size ? "CREATING" : vms.empty() ? "EMPTY" : "RUNNING";
+  Strings names;
+  for (const Vm& vm : vms) {
+    if (vm.status != "RUNNING") found.state = vm.status;
+    found.type = value_in(vm.metadata, "accelerator-type");
+    found.created = vm.created;
+    names.push_back(vm.name);
+  }
+  if (found.type.empty()) found.type = hardware.machine;
+  found.is_ours =
+      read_group_note(History({group.name}, project, group.place)).members == digest_members(names);
+  return found;
+}
+
+void add_tpu_groups(Gcloud& gcloud, const TpuAddress& project, const std::vector<Group>& groups,
+                    std::vector<Holding>& holdings) {
+  if (groups.empty()) return;
+  const std::vector<Captured> answers = run_quietly(gcloud, group_listings(project));
+  if (answers[0].status != 0)
+    throw std::runtime_error(explain_compute_failure(answers[0].err, "the project"));
+  const std::vector<Vm> all_vms = parse_vms(answers[0].out);
+  auto templates = parse_templates(answers[1].status == 0 ? answers[1].out : "[]");
+  for (const Group& group : groups) {
+    std::vector<Vm> vms;
+    std::ranges::copy_if(all_vms, std::back_inserter(vms), [&](const Vm& vm) { return group.owns(vm); });
+    if (vms.empty() && answers[1].status != 0)
+      throw std::runtime_error(explain_compute_failure(answers[1].err, "the project's templates"));
+    const Hardware hardware = vms.empty() ? templates[group.template_url] : vms.front().hardware;
+    if (hardware.is_tpu())
+      holdings.push_back(
+          {Resource::instance_group, describe_group(group, vms, hardware, project.target.project)});
+  }
+}
+
+}  // namespace
+
+std::vector<Strings> inventory_commands(const TpuAddress& project) {
+  std::vector<Strings> commands = first_listings(project);
+  for (Strings& argv : group_listings(project)) commands.push_back(std::move(argv));
   return commands;
 }
 
 std::vector<Holding> take_inventory(Gcloud& gcloud, const TpuAddress& project) {
-  std::vector<Command> commands;
-  for (const Strings& argv : inventory_commands(project)) commands.push_back(Gcloud::command(argv));
+  const std::vector<Captured> answers = run_quietly(gcloud, first_listings(project));
+  const Captured& groups = answers.back();
   std::vector<Holding> holdings;
-  const auto* kind = kKinds.begin();
-  for (const Captured& answer : gcloud.run(commands, /*quiet=*/true)) {
-    gcloud.relay(answer.err);
-    if (answer.status != 0) throw_gcloud_failure(answer.err, "the project");
-    for (Description& description : parse_descriptions(answer.out))
-      holdings.push_back({*kind, std::move(description)});
-    ++kind;
+  for (size_t i = 0; i < kKinds.size(); ++i) {
+    // A project whose TPUs are all in groups needs no Cloud TPU API.
+    if (groups.status == 0 && answers[i].status != 0 && contains(answers[i].err, "SERVICE_DISABLED")) {
+      if (i == 0) gcloud.narrator().on_notice("the Cloud TPU API is off, so only instance groups are listed");
+      continue;
+    }
+    gcloud.relay(answers[i].err);
+    if (answers[i].status != 0) throw_gcloud_failure(answers[i].err, "the project");
+    for (Description& description : parse_descriptions(answers[i].out))
+      holdings.push_back({kKinds.at(i), std::move(description)});
+  }
+  if (groups.status == 0) {
+    add_tpu_groups(gcloud, project, parse_groups(groups.out), holdings);
+  } else if (classify_failure(groups.err) == GcloudFailure::permission) {
+    // The roles for Cloud TPUs do not include this.
+    gcloud.narrator().on_notice("instance groups are left out, as your account may not list them");
+  } else {
+    throw std::runtime_error(explain_compute_failure(groups.err, "the project"));
   }
   return holdings;
 }

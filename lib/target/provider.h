@@ -73,6 +73,7 @@ struct ProviderInputs {
 std::unique_ptr<Provider> make_provider(const ProviderInputs& inputs);
 
 std::unique_ptr<Provider> make_hosts_provider(const ProviderInputs& inputs);
+std::unique_ptr<Provider> make_group_provider(const ProviderInputs& inputs);
 std::unique_ptr<Provider> make_tpu_provider(const ProviderInputs& inputs);
 
 }  // namespace tpu

@@ -71,6 +71,8 @@ void TpuLifecycle::check_creatable(Problems& problems) const {
   // gcloud would make a v2-8.
   if (tpu_.target.tpu_type.empty())
     problems.add("", "creating a TPU needs its type; add --tpu_type, such as v6e-16");
+  if (tpu_.target.tpu_type.starts_with("tpu"))
+    problems.add("", tpu_.target.tpu_type + " is made only as Compute Engine VMs; use --instance_group NAME");
   if (spec_.slices.value_or(1) > 1 && tpu_.resource() == Resource::tpu)
     problems.add(
         "",

@@ -15,10 +15,11 @@ class TpuLifecycle : public Lifecycle {
 
   Sight look() override;
   Strings places() const override { return zones_; }
+  std::string wanted() const override { return tpu_.target.tpu_type; }
   std::optional<Refusal> create(size_t place, Duration expiry) override;
   std::optional<Refusal> remove() override;
   void check_creatable(Problems& problems) const override;
-  Strings look_command(size_t place) const override;
+  std::vector<Strings> look_commands(size_t place) const override { return {look_command(place)}; }
   Strings create_command(size_t place, Duration expiry) const override;
   Strings remove_command(size_t place) const override;
 
@@ -27,6 +28,7 @@ class TpuLifecycle : public Lifecycle {
   bool has_just_seen_it() const { return Clock::now() - seen_ready_ < std::chrono::seconds(3); }
 
  private:
+  Strings look_command(size_t place) const;
   Sight read_sight(const Captured& answer, size_t place, Strings& nodes) const;
   void look_at_nodes(const Strings& nodes, Sight& sight);
   std::optional<Refusal> order(const Strings& argv);

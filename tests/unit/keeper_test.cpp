@@ -31,7 +31,8 @@ class FakeCloud : public Lifecycle {
   }
 
   void check_creatable(Problems& /*problems*/) const override {}
-  Strings look_command(size_t /*place*/) const override { return {}; }
+  std::string wanted() const override { return "a TPU"; }
+  std::vector<Strings> look_commands(size_t /*place*/) const override { return {}; }
   Strings create_command(size_t /*place*/, Duration /*expiry*/) const override { return {}; }
   Strings remove_command(size_t /*place*/) const override { return {}; }
 };
