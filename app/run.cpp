@@ -73,7 +73,8 @@ Strings unprinted_parts(const Plan& plan, const Settings& settings) {
   Strings parts = files_and_variables(plan);
   if (plan.needs_peers && !settings.peers) parts.emplace_back("--peers");
   const Strings beyond = beyond_gcloud(settings);
-  const Strings shown_already = words("--upload --env --env_file --worker --node --hosts --queued_resource");
+  const Strings shown_already =
+      words("--upload --env --env_file --worker --node --hosts --queued_resource --instance_group");
   for (const Setting* setting : all_settings()) {
     const bool in_use =
         std::ranges::count(beyond, setting->flag()) != 0 || (setting->name == "replace" && settings.replace);

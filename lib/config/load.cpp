@@ -108,6 +108,19 @@ void check_combinations(const Settings& settings, Problems& problems) {
   }
 }
 
+/// A group is in a region or in a zone. A file may well have a zone for its other pods.
+void settle_group_place(Settings& settings, const Verb& verb, Problems& problems) {
+  if (settings.instance_group.empty() || (verb.bit & Verb::kOnPod) == 0) return;
+  const bool zone_is_flag = settings.origin.is_flag("tpu_zone");
+  if (zone_is_flag && settings.origin.is_flag("region"))
+    problems.add("--region", "an instance group is regional or zonal; drop --region or --tpu_zone");
+  if (zone_is_flag) settings.region.clear();
+  if (settings.region.empty() && settings.tpu_zone.empty() && problems.empty()) {
+    problems.add(settings.origin("instance_group"),
+                 "say where the group is: add --region REGION, or --tpu_zone ZONE for a zonal one");
+  }
+}
+
 /// Config files are shared by all verbs, but some flags make no sense to another verb.
 void check_verb(const CommandLine& line, Problems& problems) {
   const std::string_view verb = line.verb->name;
@@ -194,6 +207,7 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
     settings.arguments = line.arguments;
   }
   check_combinations(settings, problems);
+  settle_group_place(settings, *line.verb, problems);
   if (line.verb->name == "shell") {  // It opens one worker, so that only one needs a connection.
     if (settings.worker == "all") settings.worker = "0";
     if (settings.node == "all" && !settings.queued_resource.empty()) settings.node = "0";

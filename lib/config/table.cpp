@@ -31,7 +31,7 @@ const std::vector<SettingGroup>& setting_groups() {
       {"wait", &S::wait, "DURATION", "Wait this long for the TPU to be ready, or for capacity to make it.", kConnecting | kCreate, kBeyondGcloud},
       {"tpu_type", &S::tpu_type, "TYPE", "The type to create, such as v6e-16. A pod of another size is refused.", kConnecting | kCreate,
        kBeyondGcloud, check_tpu_type},
-      {"num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.", kConnecting,
+      {"num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.", kConnecting | kCreate,
        kBeyondGcloud, check_positive},
     }},
     {"Creating and deleting", {

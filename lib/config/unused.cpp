@@ -24,6 +24,8 @@ std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
       {"fallback_zone tpu_zone project use_alpha internal_ip tunnel_through_iap", !settings.hosts.empty(),
        "with --hosts"},
       {"region", settings.instance_group.empty(), "without --instance_group"},
+      {"fallback_zone runtime_version slices create_flag", !settings.instance_group.empty(),
+       "with --instance_group, whose template decides"},
       {"timestamps", settings.output != "lines" || detaches,
        "unless lines are shown; JSON has the time anyway"},
       {"upload_delete upload_direct upload_exclude", settings.upload.empty(), "without --upload"},

@@ -130,7 +130,7 @@ std::string keeper_event(const std::string& name, int pid, const std::string& ph
 
 std::string holding_event(const Holding& holding) {
   const Description& found = holding.description;
-  return as_line({{"event", holding.kind == Resource::tpu ? "tpu" : "queued_resource"},
+  return as_line({{"event", kind_name(holding.kind)},
                   {"name", found.name},
                   {"zone", found.zone},
                   {"type", found.type},
