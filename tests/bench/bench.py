@@ -1,6 +1,7 @@
 """Measures tpu-config beside other tools, on stand-in pods. Run it as ./dev bench.
 
   debug     --debug against accelerate's: time and peak memory
+  group     a first run on an instance group of 32 VMs, against xargs over gcloud compute ssh
   latency   the command `true` against gcloud, accelerate, pdsh, clush, pssh and the floor
   logs      stop and attach --tail with a long log against a short one; logs --grep against grep; status
   output    much output through `lines` and `fold`: time and tpu-config's own peak memory
@@ -19,6 +20,7 @@ import sys
 from pathlib import Path
 
 import debug
+import group
 import latency
 import logs
 import output
@@ -28,7 +30,7 @@ import upload
 from measure import Failure
 
 POD = Path(__file__).resolve().parents[1] / "pod/pod"
-PARTS = {part.__name__: part for part in (debug, latency, logs, output, recovery, scale, upload)}
+PARTS = {part.__name__: part for part in (debug, group, latency, logs, output, recovery, scale, upload)}
 
 
 def sizes(text: str) -> list[int]:

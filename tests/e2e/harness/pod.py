@@ -12,6 +12,7 @@ from standin import names
 
 from .cli import BINARY, CHECKOUT, Argument, Environment
 from .control import Control
+from .group import Group
 from .process import Process
 from .worker import Worker
 
@@ -31,6 +32,9 @@ class Pod:
     gcloud can create TPUs of any name in `ZONES`. Each gets a free slice of the workers, whatever its type,
     with empty disks and new host keys but the same addresses and hostnames. With none free it is over quota.
     `bucket` is a folder that outlives the workers, which all see it at `BUCKET`.
+
+    With `group`, "regional" or "zonal", the workers are an instance group instead, of size 0 if `absent`; the
+    attribute `group` then stages it.
     """
 
     ZONES = names.ZONES
@@ -43,6 +47,7 @@ class Pod:
         share: Sequence[str | Path] = (),
         absent: bool = False,
         link: tuple[float, float] | None = None,
+        group: str | None = None,
     ) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="pod-")
         self.folder = Path(self._temporary.name).resolve()
@@ -54,6 +59,7 @@ class Pod:
         self.queued = ["--queued_resource", names.QUEUED_RESOURCE, "--tpu_zone", names.ZONE]
         self.workers = [Worker(self.folder, *ranked) for ranked in enumerate(names.places(workers, slices))]
         self._client, self._cloud = Control(self.folder, "client"), Control(self.folder, "cloud")
+        self.group = Group(self.folder, group) if group else None
         self._started: list[Process] = []
 
         self.cwd.mkdir()
@@ -61,6 +67,7 @@ class Pod:
         (self.bin / "tpu-config").symlink_to(BINARY)
         options = [f"-n{workers}", f"-s{slices}", f"--folder={self.folder}", *(f"--share={path}" for path in share)]
         options += ["--absent"] * absent
+        options += ["--group", group] if group else []
         options += ["--link", *map(str, link)] if link else []
         self._launcher = subprocess.Popen(
             [CHECKOUT / "tests/pod/pod", *options, "--", *_KEEPER],

@@ -8,6 +8,9 @@ service     how those are admitted, made and deleted
 cloud       what tests stage and inspect there
 formats     those resources as JSON
 calls       the API's answer to each call
+group       a managed instance group, and what tests stage there
+compute     Compute Engine's answers about it
+metadata_server  what its VMs can learn of themselves
 api         those answers over HTTP, for gcloud
 machine     a set of namespaces in which programs can be started
 client      the machine that stands for the user's computer

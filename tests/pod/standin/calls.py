@@ -1,17 +1,17 @@
-"""Answers the calls of the TPU and Compute Engine REST APIs that gcloud's `compute tpus` commands make."""
+"""Answers the calls of the TPU API that gcloud's `compute tpus` commands make, and passes on Compute Engine's."""
 
 import re
 from dataclasses import dataclass
 from typing import TypeVar
 
-from . import formats
+from . import compute, formats
 from .cloud import Cloud
 from .names import PROJECT, ZONES
 from .resources import Json, Refusal, location
 
 T = TypeVar("T")
 
-_PROJECT_PATH = re.compile(rf"/compute/\w+/projects/{PROJECT}")
+_COMPUTE_PATH = re.compile(rf"/compute/\w+/projects/{PROJECT}(?:/(.*))?")
 _TPU_PATH = re.compile(
     rf"/v2\w*/projects/{PROJECT}/locations"
     rf"(?:/(?P<zone>-|{'|'.join(ZONES)})/(?P<kind>\w+)(?:/(?P<name>[^/:]+)(?::(?P<verb>\w+))?)?)?"
@@ -88,8 +88,8 @@ def _log(cloud: Cloud, call: Call) -> Json:
 
 
 def _dispatch(cloud: Cloud, call: Call) -> Json:
-    if _PROJECT_PATH.fullmatch(call.path):
-        return {"name": PROJECT, "commonInstanceMetadata": {}}
+    if parts := _COMPUTE_PATH.fullmatch(call.path):
+        return compute.answer(cloud.group, parts[1] or "", call.query, call.body)
     if call.is_for_tpus and not call.kind:
         return {"locations": [{"name": location(zone), "locationId": zone} for zone in ZONES]}
     if call.kind == "operations":

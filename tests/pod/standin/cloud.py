@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from . import formats
 from .client import Client
 from .disk import empty
+from .group import Group
 from .names import QUEUED_RESOURCE, USER, ZONE, ZONES
 from .plan import Plan
 from .resources import Json, Node, Refusal, Request
@@ -35,6 +36,8 @@ class Cloud:
     def __init__(self, plan: Plan, workers: list[Worker], client: Client) -> None:
         slices = [list(group) for _, group in itertools.groupby(workers, lambda worker: worker.place.slice)]
         self.service = Service(slices, client.plain_key)
+        is_regional = plan.group == "regional"
+        self.group = Group(workers, is_regional, client.plain_key, client.gcloud_key) if plan.group else None
         self.queued_by_count = False
         self.calls: list[str] = []
         self.create_log: list[Json] = []

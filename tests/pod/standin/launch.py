@@ -31,6 +31,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("-n", dest="workers", type=int, default=4, help="workers in each slice (4)")
     add("-s", dest="slices", type=int, default=1, help="slices (1)")
     add("--absent", action="store_true", help="start with no TPU, and the workers off")
+    add("--group", choices=("regional", "zonal"), help="make the workers the instance group test-mig, not a TPU")
     add("--link", nargs=2, type=float, metavar=("MS", "MBIT"), help="put the workers behind this round trip and rate")
     add("--share", type=Path, action="append", default=[], help="a path that all machines see, workers read-only")
     add("--folder", type=Path, help="an empty folder to use as $POD and keep; by default $POD is in memory")
@@ -39,6 +40,8 @@ def _parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not (1 <= arguments.workers <= names.MAX_WORKERS and 1 <= arguments.slices <= names.MAX_SLICES):
         parser.error(f"a pod has 1 to {names.MAX_SLICES} slices of 1 to {names.MAX_WORKERS} workers")
+    if arguments.group and arguments.slices > 1:
+        parser.error("an instance group is one slice")
     if not os.path.exists(SSHD):
         parser.error(f"{SSHD} is missing; install openssh-server")
     return arguments
@@ -84,6 +87,7 @@ def main() -> int:
         has_root=privilege() is Privilege.ROOT,
         has_tpu=not arguments.absent,
         link=Link(*arguments.link) if arguments.link else None,
+        group=arguments.group,
     )
     if not plan.has_root:
         _enter_user_namespace(plan.caller)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 PROJECT = "test-project"
 ZONE = "us-central1-a"
 ZONES = (ZONE, "us-central1-b", "europe-west4-a")
+REGION = "us-central1"
 TPU = "test-tpu"
+GROUP = "test-mig"
 QUEUED_RESOURCE = "test-qr"
 USER = "tester"
 HOME = f"/home/{USER}"

@@ -38,6 +38,7 @@ class Plan:
     has_root: bool
     has_tpu: bool  # At the start.
     link: Link | None = None  # Between the client and the external addresses.
+    group: str | None = None  # "regional" or "zonal": the workers are an instance group, in place of a TPU.
 
     @property
     def bucket(self) -> Path:

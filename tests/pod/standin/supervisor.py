@@ -1,6 +1,6 @@
 """Process 1 of the pod: starts the machines, then answers requests until the command ends.
 
-A request on $POD/control is {"to": TARGET, "call": METHOD, "args": [...]}, where TARGET is "cloud",
+A request on $POD/control is {"to": TARGET, "call": METHOD, "args": [...]}, where TARGET is "cloud", "group",
 "client" or a worker's rank. The reply is {"result": ...} or {"error": ...}. Two calls carry open files:
 `spawn` takes stdio, returns a pidfd and later sends the exit status; `open_var_tmp` returns the folder.
 """
@@ -18,6 +18,7 @@ from .api import Api
 from .client import Client
 from .cloud import Cloud
 from .machine import Children
+from .metadata_server import MetadataServer
 from .plan import SCRATCH, Plan
 from .worker import Worker
 
@@ -49,10 +50,14 @@ class Supervisor:
         workers = [Worker(plan, place, self._children) for place in plan.places]
         cloud = Cloud(plan, workers, self._client)
         self._service = cloud.service
-        self._targets = {"cloud": cloud, "client": self._client, **dict(enumerate(workers))}
+        self._group = cloud.group
+        self._metadata = MetadataServer(cloud.group) if cloud.group else None
+        self._targets = {"cloud": cloud, "group": cloud.group, "client": self._client, **dict(enumerate(workers))}
         self._api = Api(cloud, plan)
         self._client.power_on(self._api.url)
-        if plan.has_tpu:
+        if plan.has_tpu and cloud.group:
+            cloud.group.fill(len(workers))
+        elif plan.has_tpu:
             cloud.add_first_tpu()
         cloud.trust_host_keys()
         self._control = socket.create_server(str(plan.folder / "control"), family=socket.AF_UNIX)
@@ -67,6 +72,8 @@ class Supervisor:
         events.register(wakeup, selectors.EVENT_READ, lambda: os.read(wakeup, 4096))
         events.register(self._api, selectors.EVENT_READ, self._api.handle_request)
         events.register(self._control, selectors.EVENT_READ, self._serve_request)
+        if self._metadata:
+            events.register(self._metadata, selectors.EVENT_READ, self._metadata.handle_request)
 
         ended: list[int] = []
         self._children.watch(self._client.spawn(command, {}, os.getcwd()), ended.append)
@@ -74,7 +81,7 @@ class Supervisor:
         while not ended:
             for key, _ in events.select(_TICK_SECONDS if is_busy else None):
                 key.data()
-            is_busy = self._service.advance()
+            is_busy = self._service.advance() | bool(self._group and self._group.advance())
             self._children.reap()
         return ended[0] if ended[0] >= 0 else 128 - ended[0]
 
