@@ -65,7 +65,7 @@ def answer(cloud: Cloud, call: Call) -> tuple[int, Json]:
         code = refusal.code
         reply = {"error": {"code": code, "status": _STATUSES[code], "message": str(refusal)}}
     entry["http_status"] = code
-    return code, reply if call.alpha else formats.without_alpha_fields(reply)
+    return code, reply if call.alpha or not call.is_for_tpus else formats.without_alpha_fields(reply)
 
 
 def _log(cloud: Cloud, call: Call) -> Json:
