@@ -81,7 +81,7 @@ Sight GroupLifecycle::missing() {
     return sight;
   }
   sight.advice =
-      "check the name and --project\ntpu-config does not make a group or its template. For a spot TPU slice, "
+      "check the name and --project\na group and its template are for you to make. For a spot TPU slice, "
       "fill in what is in capitals (a TOPOLOGY is like 2x2x4), and then use tpu-config create:";
   for (const Strings& argv : group_.making_argvs()) sight.advice += "\n  " + quote_all(argv);
   return sight;

@@ -17,8 +17,8 @@ def answer(group: Group | None, path: str, query: dict[str, str], body: Json) ->
         return {"name": PROJECT, "commonInstanceMetadata": _metadata(group.project_metadata) if group else {}}
     if listing := _LISTING.fullmatch(path):
         return _list(group, *listing.groups())
-    if operation := re.fullmatch(r"(.+)/operations/\w+(/wait)?", path):
-        return _operation(operation[1], "DONE")
+    if operation := re.fullmatch(r"(.+)/operations/on-(\w*)(/wait)?", path):
+        return _operation(operation[1], bytes.fromhex(operation[2]).decode(), "DONE")
     resource, verb = "/".join(path.split("/")[:4]), "".join(path.split("/")[4:])
     if group:
         if path == "setCommonInstanceMetadata":
@@ -46,11 +46,11 @@ def _scope_field(scope: str) -> Json:
     return {} if scope == "global" else {scope.partition("s/")[0]: f"{_LINK}/{scope}"}
 
 
-def _operation(scope: str, status: str = "RUNNING") -> Json:
-    target = _LINK if scope == "global" else f"{_LINK}/{scope}/instanceGroupManagers/{GROUP}"
-    link = f"{_LINK}/{scope}/operations/only"
-    fields = {"name": "only", "operationType": "update", "status": status, "targetLink": target, "selfLink": link}
-    return _scope_field(scope) | fields
+def _operation(scope: str, target: str = "", status: str = "RUNNING") -> Json:
+    """Its name holds its target, so none need be remembered."""
+    name = f"on-{target.encode().hex()}"
+    links = {"targetLink": f"{_LINK}/{scope}/{target}" if target else _LINK, "selfLink": f"{_LINK}/{scope}/operations/{name}"}
+    return _scope_field(scope) | links | {"name": name, "operationType": "update", "status": status}
 
 
 def _set_project_metadata(group: Group, body: Json) -> Json:
@@ -64,7 +64,7 @@ def _set_project_metadata(group: Group, body: Json) -> Json:
 def _on_group(group: Group, verb: str, query: dict[str, str]) -> Json:
     if verb == "resize":
         group.resize(int(query["size"]))
-        return _operation(group.scope)
+        return _operation(group.scope, f"instanceGroupManagers/{GROUP}")
     if verb == "listManagedInstances":
         return {"managedInstances": [_member(group, vm) for vm in sorted(group.vms, key=lambda vm: vm.name)]}
     return _manager(group)
@@ -74,7 +74,7 @@ def _on_vm(group: Group, vm: Vm, verb: str, body: Json) -> Json:
     if verb == "setMetadata":
         vm.metadata = {"ssh-keys": _values(body).get("ssh-keys", "")}
         group.install_keys()
-        return _operation("global")
+        return _operation(f"zones/{ZONE}", f"instances/{vm.name}")
     if verb == "getGuestAttributes":
         kind, _, key = vm.worker.host_key.partition(" ")
         return {"queryValue": {"items": [{"namespace": "hostkeys", "key": kind, "value": key}]}}
@@ -134,10 +134,12 @@ def _instance(group: Group, vm: Vm) -> Json:
 def _instances(group: Group) -> list[Json]:
     """With a VM of a group of a like name, and one of a namesake in another region."""
     instances = [_instance(group, vm) for vm in group.vms if vm.status]
-    for index, owner in enumerate((f"{group.scope}/instanceGroupManagers/{GROUP}-2", f"regions/far/instanceGroupManagers/{GROUP}")):
+    zone = f"{_LINK}/zones/{ZONE}"
+    owners = (f"{group.scope}/instanceGroupManagers/{GROUP}-2", f"regions/far/instanceGroupManagers/{GROUP}")
+    for index, owner in enumerate(owners):
         metadata = _metadata({"created-by": f"projects/123456789012/{owner}", "agent-worker-number": "0"})
         stranger = {"name": f"{GROUP}-2-zzz{index}", "id": str(index + 1), "status": "RUNNING", "metadata": metadata}
-        instances.append(stranger | {"zone": f"{_LINK}/zones/{ZONE}"})
+        instances.append(stranger | {"zone": zone, "selfLink": f"{zone}/instances/{stranger['name']}"})
     return sorted(instances, key=lambda instance: instance["name"])
 
 
