@@ -15,7 +15,7 @@ bool is_chatter(std::string_view line) {
         "Existing host keys found", "Writing ", "External IP address was not found"}) {
     if (line.starts_with(start)) return true;
   }
-  return line.empty() || line == "done." || line == "failed.";
+  return line.empty() || line == "done.";
 }
 
 GcloudFailure classify_failure(std::string_view messages) {

@@ -77,7 +77,8 @@ std::vector<Route> routes_to(Gcloud& gcloud, const GroupAddress& group, const st
   ask_for_routes(gcloud, group, {&sample});
   lock = Descriptor();
   if (!sample.route) throw std::runtime_error(why_no_route(sample));
-  gcloud.relay(sample.gcloud.err);
+  // What failed was the try at the project, and gcloud has gone on to the VM.
+  gcloud.relay(replace_all(sample.gcloud.err, "failed.\n", "\n"));
 
   const bool serves_others = is_general(sample, group.connection);
   std::vector<VmLogin*> apart;

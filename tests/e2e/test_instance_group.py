@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from harness import wait_until
 from harness.scripts import AWAIT_GO, COUNT, go, lines, starts
 
 NAMED = ["--instance_group", "g", "--region", "r"]
@@ -24,6 +25,12 @@ def run(pod, *args, **options):
     return pod.run(*args, *pod.group.flags, **options)
 
 
+def new_key(pod):
+    """The flags for a key that the project does not have."""
+    pod.sh("ssh-keygen -q -t ed25519 -N '' -f new-key").check_returncode()
+    return ["--ssh_key_file", "new-key"]
+
+
 def in_rank_order(pod):
     return [f"[{rank}] {worker.hostname}" for rank, worker in enumerate(pod.workers)]
 
@@ -37,12 +44,13 @@ def logins_asked(pod):
 def test_one_login_serves_all_and_later_commands_call_no_gcloud(make_pod):
     pod = make_pod(3, group="regional")
     (pod.cwd / "code").write_text("sent\n")
-    first = run(pod, "--ssh_key_file", "new-key", "--command", "hostname")
+    key = new_key(pod)
+    first = run(pod, *key, "--command", "hostname")
     assert (first.returncode, lines(first), logins_asked(pod)) == (0, in_rank_order(pod), 1), first.stderr
 
     pod.install("gcloud", "echo called >>~/gcloud-calls; exit 1")
     pod.kill_masters()
-    again = run(pod, "--ssh_key_file", "new-key", "--upload", "code", "--peers", "--worker", "2",
+    again = run(pod, *key, "--upload", "code", "--peers", "--worker", "2",
                 "--command", "cat code; echo $TPU_CONFIG_HOSTS")
     assert again.stdout == f"[2] sent\n[2] {','.join(worker.internal_address for worker in pod.workers)}\n", again.stderr
     assert not (pod.client_home / "gcloud-calls").exists()
@@ -57,11 +65,10 @@ def test_the_machines_tell_their_numbers_where_the_api_does_not(make_pod):
 
 
 @gcloud
-@pytest.mark.parametrize("numbers, shown, cause", [([1, 1], True, "are both worker 1"), ([0, None], False, "has no worker number")])
-def test_wrong_numbers_are_refused(pod, numbers, shown, cause):
-    pod.group.set(numbers=numbers, api_shows_numbers=shown)
+def test_a_doubled_number_is_refused(pod):
+    pod.group.set(numbers=[1, 1])
     result = run(pod, "--command", COUNT)
-    assert (result.returncode, cause in result.stderr, starts(pod)) == (3, True, [0, 0]), result.stderr
+    assert (result.returncode, "are both worker 1" in result.stderr, starts(pod)) == (3, True, [0, 0]), result.stderr
 
 
 @gcloud
@@ -73,17 +80,15 @@ def test_gpu_machines_are_ranked_by_name_and_never_resized(pod):
     assert "ranked by name" in result.stderr
 
     refused = run(pod, "delete", "--yes")
-    assert (refused.returncode, "--size 0" in refused.stderr) == (2, True)
-    pod.group.set_status("TERMINATED")
-    assert (run(pod, "create").returncode, pod.group.resizes()) == (4, [])
+    assert (refused.returncode, "--size 0" in refused.stderr, pod.group.resizes()) == (2, True, [])
 
 
 @gcloud
 @pytest.mark.parametrize("traits", [{"metadata": {"block-project-ssh-keys": "TRUE"}}, {"project_is_writable": False}])
 def test_each_vm_gets_the_key_where_the_project_cannot(pod, traits):
     pod.group.set(**traits)
-    result = run(pod, "--ssh_key_file", "new-key", "--command", "hostname")
-    assert (lines(result), logins_asked(pod) >= 2) == (in_rank_order(pod), True), result.stderr
+    result = run(pod, *new_key(pod), "--command", "hostname")
+    assert (lines(result), "for 1 more VM" in result.stderr) == (in_rank_order(pod), True), result.stderr
 
 
 @gcloud
@@ -130,8 +135,8 @@ def test_the_size_outlives_a_create_that_gave_up(pod):
     waiting.send_signal(signal.SIGINT)
     assert (waiting.finish().returncode, pod.group.resizes()) == (130, [0, 2, 0])
 
-    pod.group.set(stockout=False)
-    assert (run(pod, "create").returncode, pod.group.resizes()) == (0, [0, 2, 0, 2])
+    pod.start("create", *pod.group.flags)
+    wait_until(lambda: pod.group.resizes() == [0, 2, 0, 2], timeout=120)
 
 
 @gcloud

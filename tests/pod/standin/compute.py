@@ -146,7 +146,7 @@ def _instances(group: Group) -> list[Json]:
 def _list(group: Group | None, scope: str, kind: str) -> Json:
     """Ignores the filter: gcloud applies it again to what it gets."""
     if not group or kind == "autoscalers":
-        return {}
+        return {"items": {f"zones/{ZONE}": {}}} if scope == "aggregated" else {}
     members = {"name": GROUP, "selfLink": _manager(group)["instanceGroup"], "size": len(group.vms)}
     home, items = {
         "instances": (f"zones/{ZONE}", _instances(group)),
