@@ -23,6 +23,7 @@ struct SliceRoutes {
 void ask_gcloud(Gcloud& gcloud, const TpuAddress& tpu, const std::vector<SliceRoutes*>& slices,
                 const std::string& remote_command) {
   std::vector<Command> commands;
+  commands.reserve(slices.size());
   for (const SliceRoutes* slice : slices)
     commands.push_back(with_recording_ssh(tpu.slice_argv(slice->name, remote_command)));
   std::vector<Captured> results = gcloud.run(commands);
