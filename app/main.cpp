@@ -23,7 +23,7 @@ int print(Context& context, const std::string& text) {
 
 int dispatch(const CommandLine& line, Context& context) {
   const Settings& settings = context.settings;
-  if (settings.help) return print(context, help_text());
+  if (settings.help) return print(context, help_text(*line.verb));
   if (settings.version) return print(context, "tpu-config " TPU_CONFIG_VERSION "\n");
   if (settings.show_config) {
     context.problems.throw_if_any();
@@ -39,6 +39,7 @@ int dispatch(const CommandLine& line, Context& context) {
       {"create", create_verb},
       {"delete", delete_verb},
       {"list", list_verb},
+      {"submit", submit_verb},
       {"stop", stop_verb},
       {"fetch", fetch_verb},
       {"shell", shell_verb},
@@ -47,6 +48,7 @@ int dispatch(const CommandLine& line, Context& context) {
       {"generate", generate_verb},
       {"disconnect", disconnect_verb},
   };
+  if (line.verb->bit == Verb::kSubmit) refuse_pod_flags(line, settings, context.problems);
   for (const std::string& warning : context.problems.empty() ? unused_flags(line, settings) : Strings())
     context.console.say("tpu-config: warning: " + warning);
   return actions.at(line.verb->name)(context);

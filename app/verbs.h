@@ -18,6 +18,7 @@ int shell_verb(Context& context);
 int create_verb(Context& context);
 int delete_verb(Context& context);
 int list_verb(Context& context);
+int submit_verb(Context& context);
 int doctor_verb(Context& context);
 int recipes_verb(Context& context);
 int disconnect_verb(Context& context);

@@ -85,8 +85,8 @@ std::vector<Step> as_first_released(std::vector<Step> steps) {
 
 class Composer {
  public:
-  Composer(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads)
-      : steps_(steps), spec_(spec), has_uploads_(has_uploads) {
+  Composer(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads, bool forwards = false)
+      : steps_(steps), spec_(spec), has_uploads_(has_uploads), forwards_(forwards) {
     guarded_ = has(Kind::recipe) || (!spec.keep_going && std::ranges::any_of(steps, [&](const Step& step) {
                  return step.kind != Kind::script && !is_inline(step);
                }));
@@ -115,7 +115,10 @@ class Composer {
  private:
   bool has(Kind kind) const { return std::ranges::count(steps_, kind, &Step::kind) != 0; }
 
-  bool takes_arguments(const Step& step) const { return &step == &steps_.back() && !spec_.arguments.empty(); }
+  bool takes_arguments(const Step& step) const {
+    if (&step != &steps_.back()) return false;
+    return forwards_ ? step.kind != Kind::command || reads_arguments(step.text) : !spec_.arguments.empty();
+  }
 
   bool is_inline(const Step& step) const {
     return step.kind == Kind::command && is_simple_command(step.text) && !takes_arguments(step);
@@ -155,7 +158,8 @@ class Composer {
 
   std::string render(const Step& step) {
     if (is_inline(step)) return announce(step, "") + step.text + "\n";
-    const std::string arguments = takes_arguments(step) ? quote_all(spec_.arguments) + " " : "";
+    const std::string given = forwards_ ? R"("${tpu_arguments[@]}")" : quote_all(spec_.arguments);
+    const std::string arguments = takes_arguments(step) ? given + " " : "";
     if (step.kind == Kind::script) {
       return fmt::format("{}tpu_script {} {}{}", announce(step, ""), quote(step.file_name), arguments,
                          heredoc(9, step.text, guarded_ && !spec_.keep_going ? " || exit" : ""));
@@ -173,6 +177,7 @@ class Composer {
   const std::vector<Step>& steps_;
   const StepSpec& spec_;
   bool has_uploads_;
+  bool forwards_;         ///< Whether the last step gets the string's own arguments.
   bool guarded_ = false;  ///< Whether the string needs the step helpers.
   int sourced_ = 0;
 };
@@ -211,6 +216,12 @@ Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool h
                     composition.text.size(), format_bytes(kStringLimit)));
   }
   return composition;
+}
+
+std::string compose_forwarding(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads) {
+  // A sourced step would otherwise inherit them.
+  return "tpu_arguments=(\"$@\"); set --\n" +
+         Composer(steps, spec, has_uploads, /*forwards=*/true).text(kHelpers);
 }
 
 }  // namespace tpu

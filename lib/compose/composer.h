@@ -40,4 +40,7 @@ std::string activation(const std::string& folder);
 Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads,
                     const Helpers& helpers = kHelpers);
 
+/// The same text for a file whose own arguments, rather than `spec`'s, go to the last step.
+std::string compose_forwarding(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads);
+
 }  // namespace tpu

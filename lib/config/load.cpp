@@ -132,7 +132,7 @@ void check_verb(const CommandLine& line, Problems& problems) {
     problems.add(assignment.origin, owner.name.empty() ? fmt::format("does not go with {}; drop one", verb)
                                                        : fmt::format("is for tpu-config {}", owner.name));
   }
-  if (!verb.empty() && !line.arguments.empty())
+  if ((line.verb->bit & Verb::kWithSteps) == 0 && !line.arguments.empty())
     problems.add("", fmt::format("{} takes no words after --", verb));
   // As from an unset variable, where `stop ""` must not mean "whatever is running".
   if (std::ranges::count(line.operands, "") != 0)
@@ -170,7 +170,8 @@ Settings merge_found_files(const CommandLine& line, const Settings& flags, Probl
   std::vector<fs::path> paths = discover_files();
   const Problems before = problems;
   Settings settings = merge(paths, line, flags, problems);
-  if (names_pod(settings) || settings.incomplete || (line.verb->bit & Verb::kOnPod) == 0) return settings;
+  const bool needs_target = (line.verb->bit & (Verb::kOnPod | Verb::kSubmit)) != 0;
+  if (names_pod(settings) || settings.incomplete || !needs_target) return settings;
   std::optional<fs::path> above;
   problems.attempt("", [&] { above = find_in_parents(); });
   if (!above) return settings;

@@ -5,7 +5,15 @@
 namespace tpu {
 
 /// Everything that flags and config files decide. Only config, manual and app see it whole.
-struct Settings : TargetSpec, CreateSpec, KeepSpec, ConnectionSpec, StepSpec, JobSpec, OutputSpec, LogSpec {
+struct Settings : TargetSpec,
+                  CreateSpec,
+                  KeepSpec,
+                  ImageSpec,
+                  ConnectionSpec,
+                  StepSpec,
+                  JobSpec,
+                  OutputSpec,
+                  LogSpec {
   bool allow_missing = false, yes = false;
   std::string config_file;
   Strings profile;

@@ -42,6 +42,12 @@ struct KeepSpec {
   }
 };
 
+/// The container image of a Vertex AI job.
+struct ImageSpec {
+  std::string image, base_image;
+  bool rebuild = false;
+};
+
 /// How to reach them.
 struct ConnectionSpec {
   std::string ssh_key_file;
@@ -70,7 +76,8 @@ struct StepSpec {
 /// What the script is given, and how it is run.
 struct JobSpec {
   Strings upload, upload_exclude, env, env_file;
-  bool upload_delete = false, upload_direct = false, peers = false, peer_ssh = false, sudo = false, once = false;
+  bool upload_delete = false, upload_direct = false, peers = false, peer_ssh = false, sudo = false,
+       once = false;
   std::string name;
   bool detach = false, replace = false, fail_fast = false;
   Duration timeout{}, stall_timeout{}, detach_after{}, grace{};

@@ -24,6 +24,8 @@ struct Verb {
     kCreate = 1U << 12U,
     kDelete = 1U << 13U,
     kList = 1U << 14U,
+    kSubmit = 1U << 15U,
+    kWithSteps = kRun | kSubmit,
     kLooking = kLogs | kStatus | kStacks,
     kConnecting = kLooking | kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
     kOnPod = kConnecting | kCreate | kDelete,

@@ -3,11 +3,13 @@
 #include <string>
 
 #include "compose/recipe.h"
+#include "config/table.h"
 
 // The texts that are derived from the table of settings and from the recipes.
 namespace tpu {
 
-std::string help_text();
+/// All of it for the main job; for another verb, only what applies to it.
+std::string help_text(const Verb& verb);
 std::string man_page();
 /// docs/reference.md.
 std::string reference_page();

@@ -97,7 +97,7 @@ std::string roff(std::string_view text) {
 
 }  // namespace
 
-std::string help_text() {
+std::string help_text(const Verb& /*verb*/) {
   std::string text = "Usage: tpu-config [FLAGS] [-- ARGUMENTS]\n       tpu-config VERB [FLAGS]\n\n" +
                      wrap("", kPurpose, 0) + "\n" + wrap("", kRules, 0);
   for (const Section& section : sections()) {

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 from .calls import Call, answer
 from .cloud import Cloud
 from .plan import Plan
+from .vertex import Request, Vertex
 
 
 class Api(socketserver.TCPServer):
@@ -20,6 +21,7 @@ class Api(socketserver.TCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.cloud, self.plan = cloud, plan
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
+        self.vertex = Vertex(plan, self.url)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -33,17 +35,25 @@ class _Handler(BaseHTTPRequestHandler):
             pass  # Tests kill gcloud at any moment.
 
     def do_GET(self) -> None:
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+        data = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        if answered := self.server.vertex.answer(self.command, Request(self.path, self.headers["Content-Type"] or "", data)):
+            return self._send(*answered)
+        request = json.loads(data or "{}")
         path, _, query = self.path.partition("?")
         code, reply = answer(self.server.cloud, Call(self.command, path, dict(parse_qsl(query)), request))
-        body = json.dumps(reply).encode()
+        self._send(code, reply)
+
+    def _send(self, code: int, reply: dict[str, Any]) -> None:
         self.send_response(code)
+        for name, value in reply.pop("headers", {}).items():
+            self.send_header(name, value)
+        body = json.dumps(reply).encode()
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 
-    do_DELETE = do_PATCH = do_POST = do_GET
+    do_DELETE = do_PATCH = do_POST = do_PUT = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
         """`Cloud.calls` is the log."""

@@ -6,7 +6,7 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import accounts, keys, linux
+from . import accounts, keys, linux, vertex
 from .machine import Children, Machine
 from .names import PROJECT, USER, is_master
 from .plan import SCRATCH, Plan
@@ -50,6 +50,7 @@ class Client:
             "CLOUDSDK_AUTH_ACCESS_TOKEN_FILE": str(self._gcloud / "access_token"),
             "CLOUDSDK_API_ENDPOINT_OVERRIDES_TPU": api_url,
             "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE": f"{api_url}compute/v1/",
+            **vertex.endpoints(api_url),
             # gcloud's own errands, for which there is no network.
             "CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK": "1",
             "CLOUDSDK_CORE_CHECK_GCE_METADATA": "0",

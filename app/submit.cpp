@@ -1,0 +1,154 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/shell.h"
+#include "config/load.h"
+#include "exit_status.h"
+#include "report/json_events.h"
+#include "verbs.h"
+#include "vertex/custom_job.h"
+#include "vertex/image_build.h"
+
+namespace tpu {
+namespace {
+
+bool names_steps(const Settings& settings) {
+  return settings.install_accelerate || !settings.steps.empty();
+}
+
+void require_submit_settings(const Settings& settings, Problems& problems) {
+  if (settings.incomplete) return;
+  for (const auto& [key, example] :
+       {std::pair("region", "us-central1"), {"image", "gcr.io/PROJECT/NAME"}, {"tpu_type", "v5e-4"}}) {
+    if (settings.origin(key).empty())
+      problems.add("", fmt::format("submit needs --{0}, as in --{0} {1}", key, example));
+  }
+  if (!names_steps(settings))
+    problems.add("",
+                 "there are no steps to run; add --command, --command_file or --recipe (see submit --help)");
+}
+
+Submission check_submission(const Settings& settings, Problems& problems) {
+  require_submit_settings(settings, problems);
+  Submission submission =
+      plan_submission(settings, settings, settings, settings, settings, settings.origin, problems);
+  if (!settings.setup.empty()) {
+    const Settings setup = load_setup(settings, problems);
+    if (!names_steps(setup) && setup.upload.empty() && !setup.incomplete)
+      problems.add(settings.origin("setup"), "[profile." + settings.setup + "] has no steps and no uploads");
+    submission.setup = plan_stage(setup, setup, setup.origin, problems);
+  }
+  if (!settings.debug && problems.empty() && !find_program("gcloud"))
+    problems.add("", "gcloud is not on PATH; install it from https://cloud.google.com/sdk/docs/install");
+  problems.throw_if_any();
+  return submission;
+}
+
+int print_submission(Context& context, const Submission& submission, const BuildFolder& folder) {
+  const auto tell_of_uploads = [&](std::string_view name, const Stage& stage) {
+    for (const Upload& upload : stage.uploads) {
+      const std::string line = fmt::format("# {}.tar: {} goes to {}", name, quote(upload.source.string()),
+                                           quote_worker_path(upload.destination));
+      context.console.say(replace_all(line, "\n", "\n# "));
+    }
+  };
+  if (submission.setup) tell_of_uploads("setup", *submission.setup);
+  tell_of_uploads("run", submission.run);
+  std::string text;
+  for (const auto& [name, content] : folder.texts())
+    text += fmt::format("# ---- image/{}\n{}\n", name, content);
+  text += fmt::format("# ---- job.json\n{}\n", job_spec(submission, folder.tagged_image()));
+  const VertexCommands commands{submission};
+  text += fmt::format("# ---- commands\n{}\n{}\n",
+                      quote_all(commands.submit_build("image", folder.tagged_image())),
+                      quote_all(commands.create_job("job.json")));
+  context.console.write(kOut, text);
+  context.console.say(
+      "# The job gets the image by its digest. Other calls of gcloud only look, or cancel what these made.");
+  return kSuccess;
+}
+
+int tell_of_failed_build(Context& context, const BuildOutcome& outcome) {
+  const CloudBuild& build = outcome.build;
+  const int status = build.status == "CANCELLED" ? kInterrupted : kFailed;
+  for (const std::string& line : outcome.last_lines) context.console.say("  " + line);
+  context.complain(fmt::format("build {} ended as {}, so no job was submitted{}", build.id, build.status,
+                               build.cause.empty() ? "" : ": " + build.cause),
+                   status);
+  return status;
+}
+
+int status_of_job(const CustomJob& job, Duration timeout) {
+  if (job.state == "SUCCEEDED") return kSuccess;
+  // No state stands for a time limit.
+  if (timeout > Duration::zero() && job.started > 0 && Duration(job.ended - job.started) >= timeout)
+    return kTimedOut;
+  return job.state == "CANCELLED" ? kInterrupted : kFailed;
+}
+
+void tell_of_ended_job(Context& context, const CustomJob& job, int status) {
+  std::string line = "the job " + (status == kTimedOut ? "reached its --timeout" : "ended as " + job.state);
+  if (job.started > 0 && job.ended >= job.started)
+    line += " after " + format_elapsed(Duration(job.ended - job.started));
+  if (!job.error.empty()) line += ": " + job.error;
+  context.console.say(
+      context.console.paint(kErr, job.state == "SUCCEEDED" ? Colour::green : Colour::red, line));
+  if (!context.wants_json()) return;
+  nlohmann::ordered_json event = {
+      {"event", "vertex_job"}, {"name", job.name}, {"state", job.state}, {"exit_status", status}};
+  if (!job.error.empty()) event["reason"] = job.error;
+  context.console.write(kOut, event.dump() + "\n");
+}
+
+int follow_submitted(Context& context, VertexService& service, const CustomJob& created) {
+  const Submission& submission = service.commands.submission;
+  Workers hosts;
+  for (int host = 0; host < submission.machine.hosts; ++host) hosts.push_back({0, host, host});
+  context.report.begin_task(hosts, /*shown=*/true);
+  std::optional<CustomJob> job;
+  int status = context.attempt([&] {
+    job = follow_custom_job(service, created, context.report);
+    return status_of_job(*job, submission.timeout);
+  });
+  while (context.report.finish_task()) context.loop.sleep(Duration(1));
+  // Of a job that may run on, neither status could be said.
+  if (job && service.is_interrupted()) status = context.report.reader_left() ? kReaderLeft : kInterrupted;
+  if (job) {
+    if (status != kReaderLeft) tell_of_ended_job(context, *job, status);
+    return status;
+  }
+  context.console.say("the job may still be running");
+  for (const std::string& hint : job_hints(service.commands, created)) context.console.say(hint);
+  return status;
+}
+
+}  // namespace
+
+int submit_verb(Context& context) {
+  const Settings& settings = context.settings;
+  const Submission submission = check_submission(settings, context.problems);
+  std::optional<BuildFolder> folder(std::in_place, context.loop, submission);
+  for (const std::string& line : folder->omitted()) context.console.say("tpu-config: warning: " + line);
+  if (settings.debug) return print_submission(context, submission, *folder);
+  context.console.say(
+      fmt::format("tpu-config: {} on Vertex AI in {}{}", settings.tpu_type, settings.region,
+                  settings.files_read.empty() ? "" : " (read " + join(settings.files_read, ", ") + ")"));
+
+  Gcloud gcloud(context.loop, context.report);
+  VertexService service(gcloud, submission);
+  const BuildOutcome built = provide_image(service, *folder);
+  if (built.image.empty()) return tell_of_failed_build(context, built);
+
+  write_file(folder->spec_path(), job_spec(submission, built.image));
+  const Loop::Pending deferred = service.defer_interrupt("the job");
+  const CustomJob job = create_custom_job(service, folder->spec_path());
+  folder.reset();  // A job may last for days, and we may be killed.
+  context.console.say("submitted " + job.name);
+  if (!settings.detach || service.is_interrupted()) return follow_submitted(context, service, job);
+  context.console.write(kOut, context.wants_json() ? detached_event(job.name) : job.name + "\n");
+  for (const std::string& hint : job_hints(service.commands, job)) context.console.say(hint);
+  return kSuccess;
+}
+
+}  // namespace tpu

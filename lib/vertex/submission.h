@@ -1,0 +1,32 @@
+#pragma once
+
+#include "vertex/image_name.h"
+#include "vertex/machine.h"
+#include "vertex/stage.h"
+
+namespace tpu {
+
+/// A Vertex AI job, checked, before anything has been asked of Google.
+struct Submission {
+  std::string id;  ///< The job's label, by which we find it when the reply to a create is lost.
+  std::string display_name, project, region;
+  VertexMachine machine;
+  bool spot = false;
+  Duration timeout{};
+
+  ImageName image;
+  std::string base_image;
+  bool rebuild = false;
+  std::optional<Stage> setup;
+  Stage run;
+};
+
+/// All but the setup. Adds what is wrong to `problems`, but for settings that are missing.
+Submission plan_submission(const TargetSpec& target, const CreateSpec& create, const ImageSpec& image,
+                           const StepSpec& steps, const JobSpec& job, const Origins& origin,
+                           Problems& problems);
+
+/// What `gcloud ai custom-jobs create --config` reads.
+std::string job_spec(const Submission& submission, const std::string& image);
+
+}  // namespace tpu
