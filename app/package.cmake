@@ -1,4 +1,4 @@
-# What `cpack` makes: a .deb and a tarball.
+# What `cpack` makes: a .deb, a tarball, and of a static binary also a wheel.
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "tpu-config maintainers <maintainers@tpu-config.invalid>"
     CACHE STRING "The Maintainer field of the .deb")
@@ -21,6 +21,12 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS git)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, google-cloud-cli")
 if(NOT TPU_CONFIG_STATIC)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
+
+if(TPU_CONFIG_STATIC)
+  list(APPEND CPACK_GENERATOR External)
+  set(CPACK_EXTERNAL_ENABLE_STAGING ON)
+  set(CPACK_EXTERNAL_PACKAGE_SCRIPT "${CMAKE_CURRENT_LIST_DIR}/wheel/build.cmake")
 endif()
 
 include(CPack)

@@ -45,27 +45,24 @@ Submission check_submission(const Settings& settings, Problems& problems) {
   return submission;
 }
 
-int print_submission(Context& context, const Submission& submission, const BuildFolder& folder) {
-  const auto tell_of_uploads = [&](std::string_view name, const Stage& stage) {
-    for (const Upload& upload : stage.uploads) {
-      const std::string line = fmt::format("# {}.tar: {} goes to {}", name, quote(upload.source.string()),
-                                           quote_worker_path(upload.destination));
-      context.console.say(replace_all(line, "\n", "\n# "));
-    }
-  };
-  if (submission.setup) tell_of_uploads("setup", *submission.setup);
-  tell_of_uploads("run", submission.run);
+int print_submission(Context& context, const Submission& submission, const ImagePlan& plan) {
   std::string text;
-  for (const auto& [name, content] : folder.texts())
-    text += fmt::format("# ---- image/{}\n{}\n", name, content);
-  text += fmt::format("# ---- job.json\n{}\n", job_spec(submission, folder.tagged_image()));
+  for (const auto& [name, content] : plan.texts) text += fmt::format("# ---- image/{}\n{}\n", name, content);
+  for (const UploadLayer& layer : plan.layers) {
+    const std::string line =
+        fmt::format("# ---- image/{} puts {} at {}", layer.archive, quote(layer.upload.source.string()),
+                    quote_worker_path(layer.upload.destination));
+    text += replace_all(line, "\n", "\n# ") + "\n\n";
+  }
+  const std::string& image = submission.image.text;
   const VertexCommands commands{submission};
-  text += fmt::format("# ---- commands\n{}\n{}\n",
-                      quote_all(commands.submit_build("image", folder.tagged_image())),
-                      quote_all(commands.create_job("job.json")));
+  text += fmt::format(
+      "# ---- job.json\n{}\n# ---- commands\n{}\n{}\n", job_spec(submission, image + "@DIGEST"),
+      quote_all(commands.submit_build("image", image + ":TAG")), quote_all(commands.create_job("job.json")));
   context.console.write(kOut, text);
   context.console.say(
-      "# The job gets the image by its digest. Other calls of gcloud only look, or cancel what these made.");
+      "# TAG is a hash of image/, and the build gives DIGEST. Other calls of gcloud only look, or cancel "
+      "these.");
   return kSuccess;
 }
 
@@ -112,10 +109,13 @@ int follow_submitted(Context& context, VertexService& service, const CustomJob& 
     return status_of_job(*job, submission.timeout);
   });
   while (context.report.finish_task()) context.loop.sleep(Duration(1));
-  // Of a job that may run on, neither status could be said.
-  if (job && service.is_interrupted()) status = context.report.reader_left() ? kReaderLeft : kInterrupted;
+  if (job && context.report.reader_left()) return kReaderLeft;
   if (job) {
-    if (status != kReaderLeft) tell_of_ended_job(context, *job, status);
+    tell_of_ended_job(context, *job, status);
+    // Its last lines may not have reached Cloud Logging yet.
+    if (status == kFailed)
+      context.console.say("for its whole log: " +
+                          quote_all(service.commands.on_job("stream-logs", job->name)));
     return status;
   }
   context.console.say("the job may still be running");
@@ -128,13 +128,13 @@ int follow_submitted(Context& context, VertexService& service, const CustomJob& 
 int submit_verb(Context& context) {
   const Settings& settings = context.settings;
   const Submission submission = check_submission(settings, context.problems);
-  std::optional<BuildFolder> folder(std::in_place, context.loop, submission);
-  for (const std::string& line : folder->omitted()) context.console.say("tpu-config: warning: " + line);
-  if (settings.debug) return print_submission(context, submission, *folder);
+  const ImagePlan plan = plan_image(submission);
+  if (settings.debug) return print_submission(context, submission, plan);
   context.console.say(
       fmt::format("tpu-config: {} on Vertex AI in {}{}", settings.tpu_type, settings.region,
                   settings.files_read.empty() ? "" : " (read " + join(settings.files_read, ", ") + ")"));
 
+  std::optional<BuildFolder> folder(std::in_place, context.loop, context.report, plan);
   Gcloud gcloud(context.loop, context.report);
   VertexService service(gcloud, submission);
   const BuildOutcome built = provide_image(service, *folder);

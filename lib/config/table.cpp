@@ -17,19 +17,20 @@ const std::vector<SettingGroup>& setting_groups() {
       {"tpu_zone", &S::tpu_zone, "ZONE", "Its zone; without one, gcloud's default applies.", kOnPod, 0, check_name},
       {"fallback_zone", &S::fallback_zone, "ZONE", "Another zone to find it in, or to create it in when there is no capacity.",
        kOnPod, kBeyondGcloud, check_name},
-      {"project", &S::project, "PROJECT", "Its project; without one, gcloud's default applies.", kOnPod | kList | kSubmit, 0, check_project},
+      {"project", &S::project, "PROJECT", "The Google Cloud project; without one, gcloud's default applies.", kOnPod | kList | kSubmit, 0, check_project},
       {"queued_resource", &S::queued_resource, "[USER@]NAME", "Run on the slices of a queued resource instead.", kOnPod | kDisconnect,
        kTarget | kBeyondGcloud, check_login},
       {"instance_group", &S::instance_group, "[USER@]NAME", "Run on the VMs of a managed instance group instead, as TPU7x needs.",
        kOnPod | kDisconnect, kTarget | kBeyondGcloud, check_login},
-      {"region", &S::region, "REGION", "The region of a regional instance group, or of a Vertex AI job.", kOnPod | kSubmit, 0, check_name},
+      {"region", &S::region, "REGION", "The region of a regional instance group. For submit: where the job runs.", kOnPod | kSubmit, 0, check_name},
       {"hosts", &S::hosts, "HOSTS", "Run on any ssh machines instead: a,user@b:2222, gpu[1-4], or @FILE with a list, hostfile or inventory.", kOnPod | kDisconnect,
        kTarget | kBeyondGcloud | kNotDiscovered | kLocalPath},
       {"worker", &S::worker, "LIST", "The workers of each slice to use: all, 3 or 0,2-5.", kConnecting,
        kBeyondGcloud | kNumeric, check_ranges},
       {"node", &S::node, "LIST", "The slices of a queued resource to use.", kConnecting, kBeyondGcloud | kNumeric, check_ranges},
       {"wait", &S::wait, "DURATION", "Wait this long for the TPU to be ready, or for capacity to make it.", kConnecting | kCreate, kBeyondGcloud},
-      {"tpu_type", &S::tpu_type, "TYPE", "The type to create or submit to, such as v6e-16. A pod of another size is refused.", kConnecting | kCreate | kSubmit,
+      {"tpu_type", &S::tpu_type, "TYPE", "The type to create, such as v6e-16. A pod of another size is refused. "
+       "For submit: the type to run on.", kConnecting | kCreate | kSubmit,
        kBeyondGcloud, check_tpu_type},
       {"num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.", kConnecting | kCreate,
        kBeyondGcloud, check_positive},
@@ -37,7 +38,7 @@ const std::vector<SettingGroup>& setting_groups() {
     {"Creating and deleting", {
       {"create", &S::create, "", "First make sure that the TPU is there, as the verb create does.", kRun,
        kBeyondGcloud | kProfileOnly},
-      {"spot", &S::spot, "", "Create a spot TPU, or submit to one.", kWithSteps | kCreate},
+      {"spot", &S::spot, "", "Create a spot TPU. For submit: run on one.", kWithSteps | kCreate},
       {"runtime_version", &S::runtime_version, "VERSION", "The software to create it with; by default its generation's.",
        kRun | kCreate, 0, check_name},
       {"slices", &S::slices, "N", "Create a queued resource of N slices.", kRun | kCreate, 0, check_positive},
@@ -51,11 +52,13 @@ const std::vector<SettingGroup>& setting_groups() {
       {"recipe", StepKind::recipe, "NAME [KEY=VALUE]...", "Run a built-in recipe, or your own .toml one.", kWithSteps, kExclusive | kLocalPath},
       {"command", StepKind::command, "COMMAND...", "Run each value as one command.", kWithSteps, kExclusive, check_command},
       {"command_file", StepKind::file, "FILE", "Run a #! script or a list of commands; - reads stdin.", kWithSteps, kExclusive | kLocalPath},
+      {"setup", &S::setup, "PROFILE", "First run that profile's uploads and steps, as under --once. "
+       "For submit: build that profile's uploads and steps into the image.", kWithSteps, kBeyondGcloud},
       {"install_accelerate", &S::install_accelerate, "", "Install accelerate with pip before the other steps.", kWithSteps},
       {"accelerate_version", &S::accelerate_version, "VERSION", "latest, dev, 1.2.0, or a range such as '>=1.0,<2'.", kWithSteps,
        0, check_accelerate_version},
       {"workdir", &S::workdir, "DIR", "Start there. Otherwise commands and lists alone start in /usr/share, and "
-       "anything with a script, recipe or upload in the worker's home.", kWithSteps | kShell},
+       "anything with a script, recipe or upload in the worker's home. For shell: start there.", kWithSteps | kShell},
       {"venv", &S::venv, "DIR", "Activate the venv or conda environment in this folder first.", kWithSteps | kShell},
       {"keep_going", &S::keep_going, "", "Go on after a command fails; only the last one's status counts.", kWithSteps},
       {"sudo", &S::sudo, "", "Run the steps as root.", kWithSteps, kExclusive | kBeyondGcloud},
@@ -69,9 +72,10 @@ const std::vector<SettingGroup>& setting_groups() {
       {"upload_exclude", &S::upload_exclude, "PATTERN", "Leave out of uploads what matches, as a line of .gitignore would.",
        kWithSteps, 0, check_exclusion},
       {"upload_direct", &S::upload_direct, "", "Send uploads to each worker, and do not let one pass them on.", kRun},
-      {"env", &S::env, "NAME[=VALUE]", "Set a variable for the steps; NAME alone passes the local value.", kWithSteps | kShell,
+      {"env", &S::env, "NAME[=VALUE]", "Set a variable for the steps; NAME alone passes the local value. "
+       "For submit: put NAME=VALUE in the job's spec, which others can read.", kWithSteps | kShell,
        kExclusive | kBeyondGcloud, check_variable},
-      {"env_file", &S::env_file, "FILE", "Set the variables of a dotenv file; --env wins over it.", kWithSteps | kShell,
+      {"env_file", &S::env_file, "FILE", "Set the variables of a dotenv file; --env wins over it.", kRun | kShell,
        kBeyondGcloud | kLocalPath | kProfileOnly},
       {"stdin", &S::send_stdin, "", "Send our stdin to every worker's steps.", kRun, kBeyondGcloud | kFlagOnly},
       {"interactive", &S::interactive, "WORKER", "Give that worker's steps a terminal, as pdb needs: 3, or SLICE:3.", kRun,
@@ -82,15 +86,20 @@ const std::vector<SettingGroup>& setting_groups() {
        kBeyondGcloud},
     }},
     {"Running and stopping", {
-      {"detach", &S::detach, "", "Return once every worker has started, and print the run's id.", kWithSteps, kExclusive | kBeyondGcloud},
+      {"detach", &S::detach, "", "Return once every worker has started, and print the run's id. "
+       "For submit: return once the job exists, and print its name.", kWithSteps, kExclusive | kBeyondGcloud},
       {"detach_after", &S::detach_after, "DURATION", "Follow the run for this long, then detach if all is well.", kRun,
        kBeyondGcloud},
-      {"name", &S::name, "NAME", "Name the run. It starts on every chosen worker or on none, and not beside a live namesake.", kWithSteps | kRuns | kAttach | kStop | kLooking,
+      {"name", &S::name, "NAME", "Name the run. It starts on every chosen worker or on none, and not beside a live namesake. "
+       "For runs, attach, logs, status, stacks and stop: choose the runs of this name. For submit: name the job.",
+       kWithSteps | kRuns | kAttach | kStop | kLooking,
        kBeyondGcloud, check_name},
       {"replace", &S::replace, "", "Stop a live namesake once all else is ready, and wait for it to end.", kRun},
-      {"fail_fast", &S::fail_fast, "", "Start nowhere until every worker is connected; stop all when one fails.", kRun | kAttach,
+      {"fail_fast", &S::fail_fast, "", "Start nowhere until every worker is connected; stop all when one fails. "
+       "For attach: stop all workers when one fails.", kRun | kAttach,
        kBeyondGcloud},
-      {"timeout", &S::timeout, "DURATION", "Stop a worker's steps after this long. For attach: stop following.", kWithSteps | kAttach, kBeyondGcloud},
+      {"timeout", &S::timeout, "DURATION", "Stop a worker's steps after this long. For attach: stop following after this long. "
+       "For submit: end the job after this long.", kWithSteps | kAttach, kBeyondGcloud},
       {"stall_timeout", &S::stall_timeout, "DURATION", "Stop a worker that has printed nothing for this long.", kRun,
        kBeyondGcloud},
       {"fail_on", &S::fail_on, "REGEX", "Fail a worker that prints a matching line, as grep -E reads it.", kRun,
@@ -99,7 +108,6 @@ const std::vector<SettingGroup>& setting_groups() {
       {"parallel", &S::parallel, "N", "Run on at most N workers at a time.", kRun | kFetch, kBeyondGcloud, check_positive},
     }},
     {"Keeping a job alive", {
-      {"setup", &S::setup, "PROFILE", "First run that profile's uploads and steps, as under --once.", kWithSteps, kBeyondGcloud},
       {"restarts", &S::restarts, "N", "Launch again, up to N times, after a preemption or a worker's restart.", kRun,
        kBeyondGcloud | kProfileOnly},
       {"retries", &S::retries, "N", "Launch again, up to N times, after the job's own failure or stall.", kRun,
@@ -113,8 +121,8 @@ const std::vector<SettingGroup>& setting_groups() {
     }},
     {"Vertex AI", {
       {"image", &S::image, "NAME", "For submit: where to keep the job's image, such as gcr.io/PROJECT/NAME.", kSubmit},
-      {"base_image", &S::base_image, "IMAGE", "The image to build it on.", kSubmit},
-      {"rebuild", &S::rebuild, "", "Build it even if its inputs have not changed.", kSubmit},
+      {"base_image", &S::base_image, "IMAGE", "For submit: the image to build it on.", kSubmit},
+      {"rebuild", &S::rebuild, "", "For submit: build it even if its inputs have not changed.", kSubmit},
     }},
     {"Output", {
       {"output", &S::output, "lines|fold|first|json|none", "Labelled live lines; equal output once, at the end; "

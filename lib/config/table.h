@@ -59,6 +59,7 @@ struct Setting {
   std::string_view name;
   Field field;
   std::string_view value_name;  ///< "a|b|c" lists the only choices.
+  /// A sentence that starts "For logs and status:" is all that those verbs' own help shows.
   std::string_view help;
   unsigned used_by;  ///< Verb bits. To another verb the flag draws a warning.
   unsigned traits = 0;

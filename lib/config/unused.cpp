@@ -29,7 +29,6 @@ std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
       {"region", settings.instance_group.empty() && !submits, "without --instance_group"},
       {"fallback_zone runtime_version slices create_flag", !settings.instance_group.empty(),
        "with --instance_group, whose template decides"},
-      {"sudo", submits, "on submit, whose steps run as root anyway"},
       {"timestamps", settings.output != "lines" || detaches,
        "unless lines are shown; JSON has the time anyway"},
       {"upload_delete upload_direct upload_exclude", settings.upload.empty(), "without --upload"},
@@ -92,8 +91,9 @@ void refuse_pod_flags(const CommandLine& line, const Settings& settings, Problem
     // An exclusive one is refused for every verb, and a default may be there to undo a key.
     if (setting.is_used_by(*line.verb) || setting.has(Setting::kExclusive) || is_default(setting, settings))
       continue;
+    if (setting.name == "env_file") continue;  // It is refused, as a key too, for a reason of its own.
     problems.add(assignment.origin,
-                 "is for a pod that we reach over ssh, which a Vertex AI job is not; drop it");
+                 "is for a pod that is reached over ssh, which a Vertex AI job is not; drop it");
   }
 }
 

@@ -29,6 +29,9 @@ struct Description {
   bool finished() const;
 };
 
+/// A time as Google's APIs write it, to the second; 0 if it is not one.
+UnixMs parse_timestamp(const std::string& text);
+
 /// Reads the JSON of either kind of resource. Throws std::runtime_error.
 Description parse_description(std::string_view json, const std::string& name);
 

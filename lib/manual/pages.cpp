@@ -25,6 +25,9 @@ const Pairs kExamples = {
     {"tpu-config attach train --tail 20", "Look at it later."},
 };
 
+constexpr std::string_view kCommonFlags =
+    "tpu_name tpu_zone command command_file recipe upload env worker name detach debug";
+
 const Pairs kExitStatus = {
     {"0", "Succeeded on every chosen worker."},
     {"1", "Failed on a worker."},
@@ -43,25 +46,39 @@ struct Section {
   Pairs entries;
 };
 
-std::string explain(const Setting& setting) {
-  std::string text(setting.help);
+/// The sentence of `help` that is addressed to `verb`, or else what stands before all such sentences.
+std::string help_for(std::string_view help, const Verb& verb) {
+  const Strings parts = split(replace_all(" " + std::string(help), " For ", "\n"), '\n');
+  for (size_t i = 1; i < parts.size(); ++i) {
+    const auto [addressed, sentence] = cut(parts[i], ':');
+    if (std::ranges::count(words(addressed, " ,"), verb.name) == 0) continue;
+    std::string text(trim(sentence));
+    text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+    return text;
+  }
+  return std::string(trim(parts[0]));
+}
+
+Pairs::value_type flag_entry(const Setting& setting, std::string text) {
   const Strings value = setting.values(default_settings());
   if (!value.empty() && value[0] != "false" && value[0] != "0") text += " Default: " + value[0] + ".";
-  return setting.repeats() ? text + " Repeatable." : text;
+  if (setting.repeats()) text += " Repeatable.";
+  return {std::string(trim(fmt::format("{} {}", setting.flag(), setting.value_name))), text};
+}
+
+std::string synopsis(const Verb& verb) {
+  return std::string(trim(fmt::format("{} {}", verb.name, verb.operands)));
 }
 
 std::vector<Section> sections() {
   std::vector<Section> all = {{"Verbs"}};
   for (const Verb& verb : verbs()) {
-    if (!verb.name.empty())
-      all[0].entries.emplace_back(trim(fmt::format("{} {}", verb.name, verb.operands)), verb.help);
+    if (!verb.name.empty()) all[0].entries.emplace_back(synopsis(verb), verb.help);
   }
   for (const SettingGroup& group : setting_groups()) {
     Section& section = all.emplace_back(Section{std::string(group.title)});
-    for (const Setting& setting : group.settings) {
-      section.entries.emplace_back(trim(fmt::format("{} {}", setting.flag(), setting.value_name)),
-                                   explain(setting));
-    }
+    for (const Setting& setting : group.settings)
+      section.entries.push_back(flag_entry(setting, std::string(setting.help)));
   }
   all.push_back({"Exit status", kExitStatus});
   return all;
@@ -95,18 +112,45 @@ std::string roff(std::string_view text) {
   return "\\&" + replace_all(replace_all(replace_all(text, "\\", "\\e"), "-", "\\-"), "'", "\\(aq");
 }
 
+std::string help_section(const Section& section) {
+  return fmt::format("\n{}:\n{}", section.title,
+                     two_columns(section.entries, section.entries == kExitStatus ? 7 : 26));
+}
+
+std::string main_help(const Verb& run) {
+  std::string text = "Usage: tpu-config [FLAGS] [-- ARGUMENTS]\n       tpu-config VERB [FLAGS]\n\n" +
+                     wrap("", kPurpose, 0) + "\nExamples:\n";
+  for (const auto& [command, meaning] : kExamples) text += fmt::format("  # {}\n  {}\n", meaning, command);
+  Section common{"Common flags"};
+  for (const std::string& name : words(kCommonFlags)) {
+    const Setting& setting = *find_setting(name);
+    common.entries.push_back(flag_entry(setting, help_for(setting.help, run)));
+  }
+  text += help_section(common) + "\n" + wrap("", kRules, 0) +
+          "\nAll verbs and flags follow. tpu-config VERB --help shows only those of one verb.\n";
+  for (const Section& section : sections()) text += help_section(section);
+  return text;
+}
+
+std::string verb_help(const Verb& verb) {
+  std::string text =
+      fmt::format("Usage: tpu-config {} [FLAGS]{}\n\n{}", synopsis(verb),
+                  (verb.bit & Verb::kWithSteps) != 0 ? " [-- ARGUMENTS]" : "", wrap("", verb.help, 0));
+  for (const SettingGroup& group : setting_groups()) {
+    Section section{std::string(group.title)};
+    for (const Setting& setting : group.settings) {
+      if (setting.is_used_by(verb))
+        section.entries.push_back(flag_entry(setting, help_for(setting.help, verb)));
+    }
+    if (!section.entries.empty()) text += help_section(section);
+  }
+  return text + "\ntpu-config --help has examples, the other verbs and the exit statuses.\n";
+}
+
 }  // namespace
 
-std::string help_text(const Verb& /*verb*/) {
-  std::string text = "Usage: tpu-config [FLAGS] [-- ARGUMENTS]\n       tpu-config VERB [FLAGS]\n\n" +
-                     wrap("", kPurpose, 0) + "\n" + wrap("", kRules, 0);
-  for (const Section& section : sections()) {
-    text += fmt::format("\n{}:\n{}", section.title,
-                        two_columns(section.entries, section.entries == kExitStatus ? 7 : 26));
-  }
-  text += "\nExamples:\n";
-  for (const auto& [command, meaning] : kExamples) text += fmt::format("  # {}\n  {}\n", meaning, command);
-  return text;
+std::string help_text(const Verb& verb) {
+  return verb.name.empty() ? main_help(verb) : verb_help(verb);
 }
 
 std::string man_page() {

@@ -133,7 +133,7 @@ class ImageBuilder {
   VertexService& service_;
   const BuildFolder& folder_;
   const VertexCommands& commands_ = service_.commands;
-  const std::string& tag_ = folder_.tagged_image();
+  const std::string tag_ = commands_.submission.image.text + ":" + folder_.tag();
   const Time began_ = Clock::now();
 };
 

@@ -1,5 +1,7 @@
 #include "vertex/job_log.h"
 
+#include <fmt/chrono.h>
+
 namespace tpu {
 
 UnixMs JobLog::start() const {
@@ -8,7 +10,7 @@ UnixMs JobLog::start() const {
 }
 
 std::string JobLog::since() const {
-  return start() > 0 ? format_api_time(start()) : "";
+  return start() > 0 ? fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(start() / 1000)) : "";
 }
 
 std::vector<LogEntry> JobLog::take(std::vector<LogEntry> entries) {

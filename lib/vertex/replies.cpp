@@ -1,16 +1,13 @@
 #include "vertex/replies.h"
 
-#include <array>
-#include <cstring>
-#include <ctime>
 #include <nlohmann/json.hpp>
+
+#include "gcloud/description.h"
 
 namespace tpu {
 namespace {
 
 using Reply = nlohmann::ordered_json;
-
-constexpr const char* kApiTime = "%Y-%m-%dT%H:%M:%S";
 
 /// The string at a path such as "/error/message"; empty if there is none.
 std::string string_at(const Reply& reply, const char* path) {
@@ -20,11 +17,8 @@ std::string string_at(const Reply& reply, const char* path) {
 
 UnixMs time_at(const Reply& reply, const char* path) {
   const std::string text = string_at(reply, path);
-  std::tm parts{};
-  const char* rest = strptime(text.c_str(), kApiTime, &parts);
-  if (rest == nullptr) return 0;
-  const std::string fraction = *rest == '.' ? std::string(rest + 1, std::strspn(rest + 1, "0123456789")) : "";
-  return UnixMs{timegm(&parts)} * 1000 + parse_time((fraction + "000").substr(0, 3));
+  const std::string fraction = cut(cut(text, '.').second, 'Z').first + "000";
+  return parse_timestamp(text) + parse_time(fraction.substr(0, 3));
 }
 
 /// Ids go into commands and filters.
@@ -93,14 +87,6 @@ std::optional<std::vector<LogEntry>> parse_log_entries(std::string_view text) {
     if (task != "service") entry.replica = parse_number(task.substr(task.rfind('-') + 1)).value_or(0);
     return reply.is_object() ? std::optional(entry) : std::nullopt;
   });
-}
-
-std::string format_api_time(UnixMs time) {
-  const std::time_t seconds = time / 1000;
-  std::tm parts{};
-  std::array<char, 40> text{};
-  std::strftime(text.data(), text.size(), kApiTime, gmtime_r(&seconds, &parts));
-  return std::string(text.data()) + "Z";
 }
 
 }  // namespace tpu

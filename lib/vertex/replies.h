@@ -38,7 +38,4 @@ std::optional<std::vector<CloudBuild>> parse_builds(std::string_view text);
 std::optional<std::vector<CustomJob>> parse_custom_jobs(std::string_view text);
 std::optional<std::vector<LogEntry>> parse_log_entries(std::string_view text);
 
-/// As the APIs write a time, to the second.
-std::string format_api_time(UnixMs time);
-
 }  // namespace tpu

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/digest.h"
+#include "protocol/requests.h"
 
 namespace tpu {
 namespace {
@@ -27,7 +27,7 @@ std::string without_expansion(const std::string& value) {
 Submission plan_submission(const TargetSpec& target, const CreateSpec& create, const ImageSpec& image,
                            const StepSpec& steps, const JobSpec& job, const Origins& origin,
                            Problems& problems) {
-  Submission submission{.id = format_local(unix_now(), "%Y%m%d-%H%M%S-") + random_hex(6),
+  Submission submission{.id = new_run_id(),
                         .project = target.project,
                         .region = target.region,
                         .spot = create.spot,

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -11,10 +12,41 @@ from harness import CHECKOUT
 RECIPES = sorted(path.stem for path in (CHECKOUT / "config/recipes").glob("*.toml"))
 
 
+def flags_in(text):
+    return re.findall(r"^  (--\w+)", text, re.M)
+
+
 def flags_in_help(cli):
-    flags = re.findall(r"^  (--\w+)", cli("--help").stdout, re.M)
+    flags = flags_in(cli("--help").stdout.partition("Verbs:")[2])
     assert "--tpu_name" in flags
     return flags
+
+
+def verbs_in_help(cli):
+    return re.findall(r"^  (\w+)", cli("--help").stdout.partition("Verbs:")[2].partition("\n\n")[0], re.M)
+
+
+def test_help_opens_with_five_examples_that_work_and_the_common_flags(cli):
+    examples, _, common = cli("--help").stdout.partition("Verbs:")[0].partition("Common flags:")
+    assert {"--tpu_name", "--command", "--upload", "--debug"} <= set(flags_in(common))
+    commands = re.findall(r"^  tpu-config (.*)", examples, re.M)
+    assert len(commands) == 5
+    (cli.cwd / "tpu-config.toml").write_text("tpu_name = 't'\n")
+    for name in ("setup.sh", "train.sh"):
+        (cli.cwd / name).write_text("true\n")
+    for command in commands:
+        result = cli(*shlex.split(command), "--debug", env={"HF_TOKEN": "x"})
+        assert result.returncode == 0 and "warning" not in result.stderr, result.stderr
+
+
+def test_a_verbs_help_has_only_its_own_flags_and_their_meaning_there(cli):
+    pages = {verb: cli(verb, "--help").stdout for verb in verbs_in_help(cli)}
+    for verb, page in pages.items():
+        assert page.startswith(f"Usage: tpu-config {verb} ") and not re.search(r"\bFor\s", page)
+        assert ("--tail" in flags_in(page)) == (verb in ("attach", "logs"))
+        assert ("--command" in flags_in(page)) == (verb == "submit")
+    assert {"--tpu_name", "--ssh_flag", "--env_file"}.isdisjoint(flags_in(pages["submit"]))
+    assert "--timeout DURATION Stop following after this long. --grace" in " ".join(pages["attach"].split())
 
 
 def test_the_reference_page_is_current(cli):
@@ -125,7 +157,7 @@ def test_tab_completes_the_word(shell):
 
 
 def test_the_offers_are_all_that_may_come_next(shell, cli):
-    verbs = re.findall(r"^  (\w+)", cli("--help").stdout.partition("Verbs:")[2].partition("\n\n")[0], re.M)
+    verbs = verbs_in_help(cli)
     assert "attach" in verbs and shell.offers("") == sorted(verbs)
     assert shell.offers("--") == sorted([*flags_in_help(cli), "--dry_run"])
     assert shell.offers("--output ") == ["first", "fold", "json", "lines", "none"]

@@ -1,8 +1,10 @@
 """Packages a clone of HEAD, removes the clone, and uses what each way of installing leaves."""
 
 import json
+import platform
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +14,14 @@ from harness import CHECKOUT, Pod
 
 pytest_plugins = ["conftest"]  # The end-to-end tests' markers, and their rule that CI skips nothing.
 
-WAYS = ["deb", "tarball", "cmake"]
+WAYS = ["deb", "tarball", "cmake", "wheel"]
 
 
 @dataclass
 class Release:
     folder: Path
     deb: Path
+    wheel: Path
     prefixes: dict[str, Path]
 
 
@@ -35,13 +38,19 @@ def install_deb(deb, root):
     return root / "usr"
 
 
+def install_wheel(wheel, venv):
+    output(sys.executable, "-m", "venv", venv)
+    output(venv / "bin/pip", "install", "--no-index", wheel, cwd=venv)
+    return venv
+
+
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
     clone, build = folder / "clone", folder / "clone/build-package"
     output("git", "clone", "--quiet", CHECKOUT.as_uri(), clone)
     subprocess.run([clone / "dev", "package", "-DTPU_CONFIG_WERROR=ON"], check=True)
-    (deb,), (tarball,) = build.glob("*.deb"), build.glob("*.tar.gz")
+    (deb,), (tarball,), (wheel,) = build.glob("*.deb"), build.glob("*.tar.gz"), build.glob("*.whl")
 
     output("cmake", "--install", build, "--prefix", folder / "a prefix")
     output("tar", "-xf", tarball, cwd=folder)
@@ -49,10 +58,11 @@ def release(tmp_path_factory):
         "deb": install_deb(deb, folder / "root"),
         "tarball": folder / tarball.name.removesuffix(".tar.gz"),
         "cmake": folder / "a prefix",
+        "wheel": install_wheel(wheel, folder / "venv"),
     }
-    kept = Path(shutil.copy(deb, folder))
+    kept = [Path(shutil.copy(package, folder)) for package in (deb, wheel)]
     shutil.rmtree(clone)
-    return Release(folder, kept, prefixes)
+    return Release(folder, *kept, prefixes)
 
 
 @pytest.fixture
@@ -93,7 +103,7 @@ def test_the_manual_and_completions_are_installed(release, way):
     assert (doc / "docs/reference.md").read_text() == output(prefix / "bin/tpu-config", "generate", "reference")
 
 
-@pytest.mark.parametrize("way", ["deb", "tarball"])
+@pytest.mark.parametrize("way", ["deb", "tarball", "wheel"])
 def test_a_package_has_the_notices_of_the_libraries_in_it(release, way):
     notices = release.prefixes[way] / "share/doc/tpu-config/third-party"
     for library in ("libc6-dev", "libfmt-dev", "libtomlplusplus-dev", "libyaml-cpp-dev", "nlohmann-json3-dev"):
@@ -123,6 +133,14 @@ def test_dpkg_asks_for_ssh_and_rsync_installs_and_removes(release, pod):
     refusal = bare.sh(f"dpkg --install {release.deb}", root=True)
     assert refusal.returncode != 0
     assert "depends on openssh-client" in refusal.stderr and "depends on rsync" in refusal.stderr
+
+
+def test_the_wheel_names_its_version_and_processor_and_pip_removes_it(release, tmp_path):
+    venv = install_wheel(release.wheel, tmp_path / "venv")
+    version = output(venv / "bin/tpu-config", "--version").split()[1]
+    assert release.wheel.name == f"tpu_config-{version}-py3-none-manylinux_2_17_{platform.machine()}.whl"
+    output(venv / "bin/pip", "uninstall", "--yes", "tpu-config")
+    assert [path for path in venv.rglob("*") if path.is_file() and "tpu" in str(path.relative_to(venv))] == []
 
 
 def test_lintian_finds_nothing(release):

@@ -13,7 +13,8 @@ EXAMPLES = CHECKOUT / "config/examples"
 CONFIGS = {path.name: tomllib.loads(path.read_text()) for path in sorted(EXAMPLES.glob("*.toml"))}
 RECIPES = {path.stem: tomllib.loads(path.read_text()) for path in sorted(CHECKOUT.glob("config/recipes/*.toml"))}
 MANUAL = (CHECKOUT / "docs/recipes.md").read_text()
-JOBS = [(name, profile) for name, config in CONFIGS.items() for profile in config.get("profile", [None])]
+FOR_PODS = {name: config for name, config in CONFIGS.items() if "image" not in config}  # test_submit.py has the rest.
+JOBS = [(name, profile) for name, config in FOR_PODS.items() for profile in config.get("profile", [None])]
 
 
 @pytest.mark.parametrize("name, profile", JOBS)
