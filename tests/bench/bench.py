@@ -1,8 +1,10 @@
 """Measures tpu-config beside other tools, on stand-in pods. Run it as ./dev bench.
 
   debug     --debug against accelerate's: time and peak memory
+  fake      a launch on up to 16,384 workers of the fake transport: time and peak memory
   group     a first run on an instance group of 32 VMs, against xargs over gcloud compute ssh
   latency   the command `true` against gcloud, accelerate, pdsh, clush, pssh and the floor
+  link      behind 150 ms and 40 Mbit/s: a repeat run, a relaunch and a reconnect against ssh; an upload's bytes
   logs      stop and attach --tail with a long log against a short one; logs --grep against grep; status
   output    much output through `lines` and `fold`: time and tpu-config's own peak memory
   recovery  reporting a preemption and recovering from one, against gcloud; an idle keeper's memory and CPU
@@ -20,8 +22,10 @@ import sys
 from pathlib import Path
 
 import debug
+import fake
 import group
 import latency
+import link
 import logs
 import output
 import recovery
@@ -30,7 +34,7 @@ import upload
 from measure import Failure
 
 POD = Path(__file__).resolve().parents[1] / "pod/pod"
-PARTS = {part.__name__: part for part in (debug, group, latency, logs, output, recovery, scale, upload)}
+PARTS = {part.__name__: part for part in (debug, fake, group, latency, link, logs, output, recovery, scale, upload)}
 
 
 def sizes(text: str) -> list[int]:

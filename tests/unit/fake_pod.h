@@ -68,7 +68,7 @@ class FakePod : public Provider, public Observer {
       const Strings parts = words(cut(bytes, '\n').first);
       if (parts.empty()) return;
       if (parse_number(parts[0])) return take_request(bytes);
-      const std::string& order = parts[0];
+      const std::string order = parts[0] == "learn" ? "prepare" : parts[0];  // They come as a pair.
       pod_.orders.push_back(fmt::format("{} {}", rank_, order));
       if (order == "prepare") reply("prepared 0");
       if (order == "replace") reply("replaced");

@@ -12,7 +12,7 @@ const Health kPreempted{.known = true, .gone = {0}};
 
 Outcome launch_with(FakePod& pod, const std::string& flags = "") {
   const Sandbox box;
-  box.write("code", "");
+  box.write("code", std::string(300'000, 'x'));  // Enough to need rsync.
   const Settings settings = settings_from(words("--command true " + flags));
   Problems problems;
   Plan plan = plan_job(settings, settings, settings.origin, problems);
@@ -112,6 +112,16 @@ TEST_CASE("a TERM from outside is no success while the cloud cannot be asked") {
   CHECK(exit_status(launch_with(pod)) == 3);
   pod.healths = {kHealthy};
   CHECK(exit_status(launch_with(pod)) == 0);
+}
+
+// `./dev bench fake` times this at several sizes.
+TEST_CASE("a very large pod") {
+  const char* const asked = std::getenv("FAKE_WORKERS");
+  const int size = asked != nullptr ? std::stoi(asked) : 16384;
+  FakePod pod(size);
+  pod.site.connect_timeout = std::chrono::minutes(5);
+  CHECK(exit_status(launch_with(pod, "--name train")) == 0);
+  CHECK(pod.count("go") == size);
 }
 
 TEST_CASE("a quick command does not wait for the cloud") {
