@@ -114,8 +114,9 @@ def test_the_key_reads_the_upload_and_does_nothing_else(pod):
     run, hub = start_slowly(pod)
     peer = next(worker for worker in pod.workers if worker is not hub)
     enter = 'cd /dev/shm/*relay*/; export SSH_AUTH_SOCK=$PWD/agent RSYNC_RSH="ssh -F $PWD/ssh"; '
-    assert "run.sh" in peer.sh(enter + "rsync hub::0/").stdout
-    assert "read only" in peer.sh(enter + "rsync known_hosts hub::0/").stderr
+    listing = peer.sh(enter + 'rsync -e "$RSYNC_RSH" hub::0/')
+    assert "run.sh" in listing.stdout, listing.stderr
+    assert "read only" in peer.sh(enter + 'rsync -e "$RSYNC_RSH" known_hosts hub::0/').stderr
     assert peer.sh(enter + "$RSYNC_RSH hub touch ran </dev/null").stdout.startswith("@RSYNCD")
     assert not any(worker.sh("grep -rl 'PRIVATE KEY' /dev/shm /var/tmp /tmp ~").stdout for worker in pod.workers)
     hub.sh(KILL_RELAY)

@@ -19,8 +19,14 @@ has_file() { [[ ${expected[i]} == f* && -f ${names[i]} && ! -L ${names[i]} ]]; }
 has_folder() { [[ ${expected[i]} == d* && -d ${names[i]} ]]; }
 has_link() { [[ ${expected[i]} == l* && -L ${names[i]} && ${expected[i]} != *$'\n'* ]] && found[i]=l; }
 has_same_size() {
-  [[ ${found[i]} == f* && ${expected[i]#*/} == "${found[i]#*/}":* && ${names[i]} != *$'\n'* ]] && found[i]+=:
+  [[ ${found[i]} == f* && ${expected[i]#*/} == "${found[i]#*/}":* ]] || return
+  found[i]+=:
+  # cksum prints names as they are, so one with a line break is read by itself.
+  [[ ${names[i]} == *$'\n'* ]] || return 0
+  found[i]+=$(checksums <"${names[i]}")
+  return 1
 }
+# shellcheck disable=SC2120
 checksums() { cksum "$@" | cut -d ' ' -f 1; }
 
 # Enters upload $1's folder. Sets $names, and $differing to indexes in it; "~" follows one whose content is right.

@@ -26,4 +26,4 @@ def slow_down_pulls(worker: Worker) -> None:
 
 def find_hub(pod: Pod) -> Worker | None:
     """The worker from which another is copying."""
-    return next((w for w in pod.workers if any("--server --daemon" in line for line in w.processes())), None)
+    return next((w for w in pod.workers if any("--daemon --config=" in line for line in w.processes())), None)
