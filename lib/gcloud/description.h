@@ -29,7 +29,7 @@ struct Description {
   bool finished() const;
 };
 
-/// A time as Google's APIs write it, to the second; 0 if it is not one.
+/// Reads RFC 3339, to the second; 0 if it is not that.
 UnixMs parse_timestamp(const std::string& text);
 
 /// Reads the JSON of either kind of resource. Throws std::runtime_error.
@@ -37,8 +37,5 @@ Description parse_description(std::string_view json, const std::string& name);
 
 /// The same for what `list` prints.
 std::vector<Description> parse_descriptions(std::string_view json);
-
-/// Reads RFC 3339, to the second; 0 if it is not that.
-UnixMs parse_timestamp(const std::string& text);
 
 }  // namespace tpu

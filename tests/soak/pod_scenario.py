@@ -19,9 +19,20 @@ class Plot(enum.Enum):
     REPLACE = "replace"
     HIDDEN = "hidden"
     PREEMPT = "preempt"
+    RELAY = "relay"
+    STRANGER = "stranger"
 
 
-_WEIGHTS = {Plot.RIVALS: 27, Plot.STOP: 29, Plot.REPLACE: 27, Plot.HIDDEN: 5, Plot.PREEMPT: 12}
+_WEIGHTS = {
+    Plot.RIVALS: 27,
+    Plot.STOP: 29,
+    Plot.REPLACE: 27,
+    Plot.HIDDEN: 5,
+    Plot.PREEMPT: 12,
+    Plot.RELAY: 14,
+    Plot.STRANGER: 2,
+}
+NEED_GCLOUD = (Plot.PREEMPT, Plot.STRANGER)
 
 
 class Flaw(enum.Enum):
@@ -70,7 +81,7 @@ class Launch:
 
     def _script(self, name: str, index: int) -> str:
         # The pause after TERM stands for a checkpoint, during which no namesake may start.
-        check = f"[ -e ~/{name}/upload-{index}/lib/last ] || note upload-missing\n" * self.upload
+        check = f"(cd ~/{name}/upload-{index} && md5sum --status -c lib/sum) || note upload-missing\n" * self.upload
         return f"""\
 note() {{ echo "$1 {index} $TPU_CONFIG_RUN $$ $EPOCHREALTIME" >> ~/{name}/ledger; }}
 trap 'note term; sleep 0.1; note saved; exit {self.status_on_term}' TERM
@@ -155,6 +166,8 @@ def _draw_clients(dice: random.Random, plot: Plot) -> list[Launch | Ask]:
             flaw = dice.choice([None, None, None, None, *Flaw])
             late_stop = [Ask("stop", moment + dice.uniform(0, 0.5))] * (dice.random() < 0.15)
             return [first, _draw_launch(dice, moment, replace=True, flaw=flaw), *late_stop]
+        case Plot.RELAY:
+            return [dataclasses.replace(first, upload=True)]
         case Plot.PREEMPT:
             return [dataclasses.replace(first, seconds=dice.uniform(0.8, 2), status_on_term=dice.choice([0, 0, 143]))]
     raise ValueError(plot)
@@ -174,13 +187,19 @@ def _draw_hidden(dice: random.Random, number: int) -> PodScenario:
 
 def draw_pod(seed: int, number: int, gcloud_available: bool, plots: Sequence[Plot] = tuple(Plot)) -> PodScenario:
     dice = random.Random(f"{seed}/{number}/pod")
-    plots = [plot for plot in plots if gcloud_available or plot is not Plot.PREEMPT]
+    plots = [plot for plot in plots if gcloud_available or plot not in NEED_GCLOUD]
     (plot,) = dice.choices(plots, [_WEIGHTS[plot] for plot in plots])
     if plot is Plot.HIDDEN:
         return _draw_hidden(dice, number)
+    if plot is Plot.STRANGER:
+        return PodScenario(number, plot, (_draw_launch(dice, 0),), (Fault(Kind.STRANGER, BEFORE),), through_gcloud=True)
     clients = _draw_clients(dice, plot)
     span = max(max(client.at, 0) + _span(client) for client in clients if isinstance(client, Launch))
     faults = [draw_fault(dice, dice.choice(_CONNECTION_FAULTS), span) for _ in range(dice.choice([0, 0, 1, 1, 2]))]
+    if plot is Plot.RELAY:
+        isolated = [Fault(Kind.ISOLATE, BEFORE, rank) for rank in dice.sample(range(WORKERS), dice.randint(1, WORKERS))]
+        hub_lost = [Fault(Kind.DROP, dice.uniform(0.1, 1), dice.randrange(WORKERS))]
+        faults += dice.choice([isolated, hub_lost, [Fault(Kind.KILL_RELAY, dice.uniform(0, 0.6))]])
     preemption = None
     if plot is Plot.PREEMPT:
         notice = dice.choice(list(Notice))

@@ -1,5 +1,6 @@
 """Plays one whole-pod scenario and gathers the evidence."""
 
+import hashlib
 import itertools
 import os
 import shutil
@@ -9,7 +10,7 @@ from functools import partial
 
 import stage
 from harness import Pod, Process
-from pod_scenario import Notice, PodScenario
+from pod_scenario import Notice, Plot, PodScenario
 from pod_verdict import Entry, PodEvidence, Report
 from scenario import Fault
 
@@ -30,13 +31,15 @@ class PodTrial:
         pod, evidence = self._pod, self._evidence
         tmp_before = stage.client_tmp(pod)
         self._prepare()
+        logins_before = stage.count_logins(pod)
         self._follow_agenda()
+        evidence.logins = stage.count_logins(pod) - logins_before
         for fault in evidence.faults:
             stage.heal(pod, fault)
         evidence.left_on_workers = stage.left_on_workers(pod)
         evidence.ledger = self._read_ledgers()
         self._clear_homes()
-        if self._scenario.preemption:
+        if self._scenario.plot in (Plot.PREEMPT, Plot.STRANGER):
             pod.recreate()
             pod.trust_host_keys()
         was_killed = any(report.hung for report in evidence.reports)
@@ -48,8 +51,9 @@ class PodTrial:
         payload = self._pod.cwd / "payload"
         if not payload.exists():
             (payload / "lib").mkdir(parents=True)
-            (payload / "data").write_bytes(os.urandom(1 << 20))
-            (payload / "lib/last").touch()
+            data = os.urandom(1100 << 10)  # Just enough for the workers to pass it on.
+            (payload / "data").write_bytes(data)
+            (payload / "lib/sum").write_text(f"{hashlib.md5(data).hexdigest()}  data\n")
         for worker in self._pod.workers:
             worker.write(f"{self._name}/ledger", "")
         if self._scenario.through_gcloud:

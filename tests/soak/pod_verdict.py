@@ -65,6 +65,7 @@ class PodEvidence:
     ledger: list[Entry] = field(default_factory=list)  # Of all workers, in order of time.
     faults: list[Fault] = field(default_factory=list)
     uploaded: set[int] = field(default_factory=set)  # The launches whose files reached some worker.
+    logins: int = 0
     left_on_client: list[str] = field(default_factory=list)
     left_on_workers: list[str] = field(default_factory=list)
 
@@ -94,6 +95,9 @@ def judge_pod(scenario: PodScenario, evidence: PodEvidence) -> Iterator[Finding]
         yield Breach.LEFT_ON_CLIENT, str(evidence.left_on_client)
     if evidence.left_on_workers:
         yield Breach.LEFT_ON_WORKER, str(evidence.left_on_workers)
+    if any(fault.kind is Kind.STRANGER for fault in evidence.faults):
+        yield from _judge_among_strangers(evidence)
+        return
     yield from _judge_ledger(evidence)
     for report in evidence.reports:
         for breach, detail in _judge_client(scenario, evidence, report):
@@ -102,6 +106,14 @@ def judge_pod(scenario: PodScenario, evidence: PodEvidence) -> Iterator[Finding]
     hindered = scenario.preemption or _is_shut_out(scenario, evidence) or evidence.by("stop")
     if not hindered and all(report.exit_status != 0 and not report.client.flaw for report in launches):
         yield Breach.GAVE_UP, "no launch succeeded"
+
+
+def _judge_among_strangers(evidence: PodEvidence) -> Iterator[Finding]:
+    if evidence.logins or evidence.ledger or evidence.uploaded:
+        yield Breach.STRANGER, f"{evidence.logins} logins, and the ledgers have {evidence.ledger}"
+    for report in evidence.reports:
+        if report.exit_status != 4:
+            yield Breach.UNTRUE, f"{report}, though the TPU was gone"
 
 
 def _judge_ledger(evidence: PodEvidence) -> Iterator[Finding]:

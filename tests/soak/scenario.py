@@ -20,6 +20,9 @@ class Kind(enum.Enum):
     FILL_DISK = "disk filled"
     REBOOT = "worker rebooted"
     RECREATE = "pod recreated"
+    ISOLATE = "worker cut off from its peers"
+    KILL_RELAY = "upload relay killed"
+    STRANGER = "strangers at the remembered addresses"
 
 
 _WEIGHTS = {
@@ -34,7 +37,7 @@ _WEIGHTS = {
     Kind.RECREATE: 1,
 }
 _ON_CLIENT = (Kind.KILL_CLIENT, Kind.INTERRUPT)
-_ON_ONE_WORKER = (Kind.DROP, Kind.REFUSE, Kind.STALL, Kind.FILL_DISK, Kind.REBOOT)
+_ON_ONE_WORKER = (Kind.DROP, Kind.REFUSE, Kind.STALL, Kind.FILL_DISK, Kind.REBOOT, Kind.ISOLATE)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from kept_scenario import draw_kept
 from kept_tally import KeptTally
 from kept_trial import play_kept
 from kept_verdict import judge_kept
-from pod_scenario import Plot, PodScenario, draw_pod
+from pod_scenario import NEED_GCLOUD, Plot, PodScenario, draw_pod
 from pod_trial import PodTrial
 from pod_verdict import judge_pod
 from scenario import WORKERS, Scenario, draw
@@ -106,8 +106,8 @@ def main() -> int:
             parser.error("--kept needs gcloud, and has no --plot")
         return _run_kept(options, numbers)
     if not gcloud_available:
-        if Plot.PREEMPT.value in (options.plot or ()):
-            parser.error("--plot preempt needs gcloud")
+        if any(Plot(name) in NEED_GCLOUD for name in options.plot or ()):
+            parser.error("that plot needs gcloud")
         print("gcloud is missing, so every run goes through --hosts and none is preempted")
     scenarios = [_draw(options, number, gcloud_available) for number in numbers]
     tally, stop, start = Tally(), threading.Event(), time.monotonic()

@@ -3,10 +3,11 @@
 import contextlib
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from harness import Pod, is_master, wait_until
-from harness.peers import find_hub, isolate
+from harness.peers import KILL_RELAY, isolate
 from scenario import Fault, Kind
 
 HANG_SECONDS = 90
@@ -23,8 +24,30 @@ def strike(pod: Pod, fault: Fault) -> bool:
         Kind.STALL: worker.freeze_connections,
         Kind.FILL_DISK: worker.fill_disk,
         Kind.REBOOT: worker.reboot,
+        Kind.ISOLATE: lambda: isolate(worker),
+        Kind.KILL_RELAY: lambda: _kill_relay(pod),
+        Kind.STRANGER: lambda: _let_strangers_in(pod),
     }
     return acts[fault.kind]() != 0
+
+
+def _kill_relay(pod: Pod) -> int:
+    """A relay lives for a moment only, so each worker lies in wait for it."""
+    ambush = f"for _ in {{1..30}}; do {KILL_RELAY} && exit; sleep 0.03; done; false"
+    with ThreadPoolExecutor(len(pod.workers)) as threads:
+        return sum(result.returncode == 0 for result in threads.map(lambda worker: worker.sh(ambush), pod.workers))
+
+
+def _let_strangers_in(pod: Pod) -> None:
+    """The TPU is gone, and its addresses belong to machines that would admit the user's key."""
+    pod.kill_masters()
+    pod.set_state(None)
+    for worker in pod.workers:
+        worker.change_host_key()
+
+
+def count_logins(pod: Pod) -> int:
+    return sum(worker.sshd_log().count("Accepted") for worker in pod.workers)
 
 
 def heal(pod: Pod, fault: Fault) -> None:
@@ -36,6 +59,8 @@ def heal(pod: Pod, fault: Fault) -> None:
             worker.thaw_connections()
         case Kind.FILL_DISK:
             worker.free_disk()
+        case Kind.ISOLATE:
+            isolate(worker, False)
 
 
 def read_events(stdout: str) -> tuple[list[dict[str, Any]], list[str]]:

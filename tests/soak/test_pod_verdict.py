@@ -9,6 +9,7 @@ from verdict import Breach
 
 ALL = (0, 1, 2)
 PREEMPTED = dict(preemption=Preemption(Notice.JOB, 1, 1))
+STRANGERS = dict(faults=[Fault(Kind.STRANGER, -1)])
 SHUT_OUT = dict(faults=[Fault(Kind.REFUSE, 0, 2, LONG)])
 
 
@@ -50,6 +51,9 @@ CASES = {
     "not JSON": ([launch(0) | dict(garbled=["{"])], WHOLE, {}, Breach.OUTPUT),
     "stray ssh": ([launch(0)], WHOLE, dict(left_on_client=["ssh"]), Breach.LEFT_ON_CLIENT),
     "stray tail": ([launch(0)], WHOLE, dict(left_on_workers=["tail"]), Breach.LEFT_ON_WORKER),
+    "strangers are shunned": ([launch(4)], [], STRANGERS, None),
+    "a stranger is logged in to": ([launch(4)], [], STRANGERS | dict(logins=1), Breach.STRANGER),
+    "a TPU that is gone is called unreachable": ([launch(3)], [], STRANGERS, Breach.UNTRUE),
     "a clean stop": ([launch(130), stop(0, 2, 5)], STOPPED, {}, None),
     "a queued worker starts after stop": ([launch(130), stop(0, 2, 4)], IN_TURNS, {}, Breach.START_AFTER_STOP),
     "a run that stop named starts": ([launch(0), stop(0, 2, 4, "stopping run-0: ")], LATE, {}, Breach.START_AFTER_STOP),

@@ -26,6 +26,7 @@ class Breach(enum.Enum):
     STOPPED_FOR_NOTHING = "a job stopped by a launch that then refused"
     UNACCOUNTED = "exit 0 with a worker unaccounted for"
     PREEMPTION_AS_SUCCESS = "a preemption read as success"
+    STRANGER = "a login at a stranger's"
 
 
 Finding = tuple[Breach, str]
