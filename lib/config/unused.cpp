@@ -48,6 +48,11 @@ bool is_default(const Setting& setting, const Settings& settings) {
   return setting.values(settings) == setting.values(default_settings());
 }
 
+/// submit refuses it, as a key too, with a reason of its own.
+bool is_refused_as_secret(const Setting& setting, const Verb& verb) {
+  return verb.bit == Verb::kSubmit && setting.name == "env_file";
+}
+
 /// Keys that say how a job is to run, not where, so that their author would count on them under submit too.
 void warn_of_job_keys(const Settings& settings, Problems& warnings) {
   for (const std::string& key : words("worker slices restarts retries deadline stall_timeout fail_on fetch "
@@ -65,6 +70,7 @@ Strings unused_flags(const CommandLine& line, const Settings& settings) {
   for (const Assignment& assignment : line.layer) {
     const Setting& setting = *assignment.setting;
     if (setting.is_switch() && assignment.values == Strings{"false"}) continue;
+    if (is_refused_as_secret(setting, verb)) continue;
     if (!setting.is_used_by(verb)) {
       warnings.add(
           "", fmt::format("{} has no effect on {}", setting.flag(), verb.name.empty() ? "a run" : verb.name));
@@ -91,7 +97,7 @@ void refuse_pod_flags(const CommandLine& line, const Settings& settings, Problem
     // An exclusive one is refused for every verb, and a default may be there to undo a key.
     if (setting.is_used_by(*line.verb) || setting.has(Setting::kExclusive) || is_default(setting, settings))
       continue;
-    if (setting.name == "env_file") continue;  // It is refused, as a key too, for a reason of its own.
+    if (is_refused_as_secret(setting, *line.verb)) continue;
     problems.add(assignment.origin,
                  "is for a pod that is reached over ssh, which a Vertex AI job is not; drop it");
   }

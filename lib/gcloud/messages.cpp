@@ -71,7 +71,9 @@ bool put_key_on_vm(std::string_view messages) {
 
 std::string error_words(std::string_view messages) {
   const size_t at = messages.rfind("ERROR: ");
-  return std::string(clip(join(words(messages.substr(at == std::string_view::npos ? 0 : at)), " "), 500));
+  std::string text = join(words(messages.substr(at == std::string_view::npos ? 0 : at)), " ");
+  if (text.starts_with("ERROR: (gcloud.") && contains(text, ") ")) text.erase(0, text.find(") ") + 2);
+  return std::string(clip(text, 500));
 }
 
 std::string explain_failure(GcloudFailure failure, const std::string& name) {

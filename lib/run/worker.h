@@ -79,6 +79,10 @@ class Worker : private Link::Listener, private Transcript::Listener {
   const Result& result() const { return result_; }
 
  private:
+  /// From sending a request to its first frame.
+  static constexpr Duration kTimeToBegin = std::chrono::seconds(30);
+  static std::string last_line(const std::string& text);
+
   void on_connected() override;
   void on_output(Channel channel, std::string_view bytes) override;
   void on_dropped(const Trouble& trouble) override;

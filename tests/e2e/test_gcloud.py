@@ -59,13 +59,14 @@ def test_a_recreated_pod_is_found_anew(pod):
     assert starts(pod) == [1, 1]
 
 
-def test_masters_that_only_look_alive_send_the_run_back_to_gcloud(pod):
+def test_masters_that_only_look_alive_are_replaced_on_the_same_routes(pod):
     wrap_gcloud(pod)
     assert pod.run(*pod.tpu, "--command", "true").returncode == 0
     for worker in pod.workers:
         worker.freeze_connections()
     assert pod.run(*pod.tpu, "--command", COUNT).returncode == 0
-    assert (starts(pod), len(calls(pod))) == ([1, 1], 2)
+    # The silence may also make it ask for the TPU's health.
+    assert (starts(pod), sum("describe" not in call for call in calls(pod))) == ([1, 1], 1)
 
 
 def test_a_failure_on_some_workers_is_a_failure(make_pod):

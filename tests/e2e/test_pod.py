@@ -146,7 +146,7 @@ def test_another_login_shell(pod):
 
 
 def test_killing_masters(pod):
-    ssh(pod, pod.workers[0], "true", "-M", "-S", "socket", "-o", "ControlPersist=60")
+    ssh(pod, pod.workers[0], "true", "-M", "-N", "-S", "socket", "-o", "ControlPersist=60")
     wait_until(lambda: pod.kill_masters() == 1)
     wait_until(lambda: pod.client_processes() == [])
 

@@ -116,7 +116,8 @@ def test_the_key_reads_the_upload_and_does_nothing_else(pod):
     enter = 'cd /dev/shm/*relay*/; export SSH_AUTH_SOCK=$PWD/agent RSYNC_RSH="ssh -F $PWD/ssh"; '
     listing = peer.sh(enter + 'rsync -e "$RSYNC_RSH" hub::0/')
     assert "run.sh" in listing.stdout, listing.stderr
-    assert "read only" in peer.sh(enter + 'rsync -e "$RSYNC_RSH" known_hosts hub::0/').stderr
+    assert peer.sh(enter + 'rsync -e "$RSYNC_RSH" known_hosts hub::0/').returncode != 0
+    assert not (hub.home / "proj/known_hosts").exists()
     assert peer.sh(enter + "$RSYNC_RSH hub touch ran </dev/null").stdout.startswith("@RSYNCD")
     assert not any(worker.sh("grep -rl 'PRIVATE KEY' /dev/shm /var/tmp /tmp ~").stdout for worker in pod.workers)
     hub.sh(KILL_RELAY)

@@ -58,7 +58,7 @@ def test_debug_shows_the_dockerfile_the_spec_and_both_commands_and_starts_nothin
     assert instructions[0] == "FROM python:3.11"
     assert [line.split()[0] for line in instructions[-6:]] == ["ADD", "COPY", "RUN", "COPY", "ENTRYPOINT", "CMD"]
     assert "make" in parts["image/setup.sh"] and 'train "$@"' in parts["image/run.sh"]
-    assert parts["image/upload-1.tar"] == f"puts {cli.cwd}/code at code"
+    assert parts["image/upload-1.tar"] == f"puts {cli.cwd}/code at ~/code"
     spec = json.loads(parts["job.json"])
     container = spec["workerPoolSpecs"][0]["containerSpec"]
     assert container["args"] == WORDS and {"name": "A", "value": "$$(B)"} in container["env"]

@@ -24,7 +24,7 @@ def detach(pod, *flags, command=JOB):
 
 def start_uploading(pod, *flags):
     """Returns a launch whose upload waits for the file `open`."""
-    (pod.cwd / "code").touch()
+    (pod.cwd / "code").write_bytes(bytes(300_000))  # Too much to go without rsync.
     pod.install("rsync", f'touch held\nuntil [ -e open ]; do sleep 0.02; done\nexec {shutil.which("rsync")} "$@"')
     launch = pod.start(*pod.hosts, "--upload", "code", "--command", JOB, *flags)
     wait_until((pod.cwd / "held").exists)
