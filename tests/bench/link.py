@@ -52,7 +52,7 @@ def _edit_and_relaunch() -> Contender:
     launch()
 
     def prove() -> None:
-        seen = run(tools.tpu_config("sleep 0.2; cat seen"))
+        seen = run(tools.tpu_config("sleep 0.2; cat ~/seen"))
         expect_count("the relaunch", seen, edited.read_text().splitlines()[-1], len(tools.hosts()))
 
     def edit() -> None:
