@@ -30,6 +30,28 @@ namespace {
 
 std::string own_name;
 
+/// Until it execs, a child has our handlers, which would report a Ctrl-C to us a second time.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+/// Drops what was sent to our process group while the child was still in it.
+void leave_our_session() {
+  setsid();
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT})
+    std::signal(number, std::signal(number, SIG_IGN));
+}
+
 /// Gives the child its arguments, descriptors, environment, session and a clean signal state.
 class Setup : public bp::extend::handler {
  public:
@@ -50,7 +72,7 @@ class Setup : public bp::extend::handler {
   template <typename Executor>
   void on_exec_setup(Executor& executor) const {
     executor.cmd_line = argv_.data();  // Not bp::args, which takes front() of an empty argument.
-    if (!command_.foreground) setsid();
+    if (!command_.foreground) leave_our_session();
 #ifdef __linux__
     if (command_.ends_with_us && !command_.foreground) prctl(PR_SET_PDEATHSIG, SIGKILL);
 #endif
@@ -94,6 +116,7 @@ Child::Child(Loop& loop, const Command& command, std::function<void(int)> on_exi
   if (!program) throw std::runtime_error(command.argv.front() + " is not on PATH; install it");
   Setup setup(command);
   std::error_code error;
+  const SignalsBlocked blocked;
   bp::child child(bp::exe = program->string(), setup, error);
   if (error) throw std::system_error(error, "cannot start " + program->string());
   child.detach();

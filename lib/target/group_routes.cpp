@@ -90,7 +90,8 @@ std::vector<Route> routes_to(Gcloud& gcloud, const GroupAddress& group, const st
     }
   }
   if (!apart.empty())
-    gcloud.narrator().on_notice("one login does not serve all, so gcloud is asked for " + counted(apart.size(), "more VM"));
+    gcloud.narrator().on_notice("one login does not serve all, so gcloud is asked for " +
+                                counted(apart.size(), "more VM"));
   ask_for_routes(gcloud, group, apart);
 
   const std::string key = group_key(group);
