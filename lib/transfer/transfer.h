@@ -24,7 +24,7 @@ struct Transfer {
 struct Needs {
   std::vector<Transfer> transfers;  ///< Empty if nothing.
   TransferTotals changed;           ///< The files whose content an upload has to bring.
-  /// Gives bash that does the work of the transfers and surveys again. Null unless that is short.
+  /// Gives bash that does the work of the transfers and checks it. Null unless that is short.
   std::function<std::string()> patch;
   bool can_relay = false;  ///< Its folders are laid out as ours, so it can copy to and from its peers.
 };

@@ -111,10 +111,13 @@ std::string to_base64(const std::string& bytes) {
 
 std::string patch_code(const std::vector<SurveyedUpload>& uploads,
                        const std::vector<Comparison>& comparisons) {
-  std::string code;
+  std::string code, checks;
   for (size_t upload = 0; upload < uploads.size(); ++upload) {
+    if (comparisons[upload].differing.empty()) continue;
     code += fmt::format("open_upload {} &&\n", upload);
+    checks += fmt::format("\nsurvey_upload {}", upload);
     for (const auto& [index, content] : comparisons[upload].differing) {
+      checks += fmt::format(" {}", index);
       const Entry& entry = uploads[upload].entries.all[index];
       const std::string bytes = content ? read_or_empty(uploads[upload].upload.path_of(entry.name)) : "";
       if (content && bytes.size() != entry.size) continue;  // It has changed, gone, or cannot be read.
@@ -122,7 +125,7 @@ std::string patch_code(const std::vector<SurveyedUpload>& uploads,
                           content ? "'" + to_base64(bytes) + "'" : "");
     }
   }
-  return code + "true\nsurvey\n";
+  return code + "true" + checks + "\n";
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ sweep() {
     [[ -z $leader ]] || kill "-$2" -- "-$leader"
     kill -CONT "${found[@]}"
     deadline=$((${EPOCHREALTIME//[.,]/} + $1 * 1000))
+    # Most scripts end at once, and a scan costs more than this wait.
+    sleep 0.01
     while scan && ((${EPOCHREALTIME//[.,]/} < deadline)); do sleep 0.05; done
     ((${#found[@]} == 0)) || echo "killed $1"
     for _ in {1..50}; do

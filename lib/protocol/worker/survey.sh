@@ -6,7 +6,7 @@
 # Adds to the fingerprints of the names that pass test $1 the line that the command prints for each.
 measure() {
   local i at=() batch=() answers
-  for i in "${!expected[@]}"; do "$1" && at+=("$i") && batch+=("./${names[i]}"); done
+  for i in "${indexes[@]}"; do "$1" && at+=("$i") && batch+=("./${names[i]}"); done
   ((${#at[@]})) || return 0
   # shellcheck disable=SC2207
   answers=($(in_parts "${@:2}" 2>/dev/null))
@@ -30,27 +30,32 @@ has_same_size() {
 checksums() { cksum "$@" | cut -d ' ' -f 1; }
 
 # Enters upload $1's folder. Sets $names, and $differing to indexes in it; "~" follows one whose content is right.
+# With indexes after $1, it looks only at those.
 compare_upload() {
-  local i files=() folders=() expected=() found=() IFS=$'\n' -
+  local i indexes=("${@:2}") files=() folders=() expected=() found=() IFS=$'\n' -
   set -f
   cd && "upload_$1" && cd -P -- "$root" || exit
   names=("${files[@]}" "${folders[@]}") differing=()
+  (($# > 1)) || indexes=("${!expected[@]}")
   measure has_file stat --printf 'f%a:%Y/%s\n'
   measure has_folder stat -L --printf 'd%a\n'
   measure has_link readlink
   measure has_same_size checksums
-  for i in "${!expected[@]}"; do
+  for i in "${indexes[@]}"; do
     [[ ${found[i]} != "${expected[i]}" ]] || continue
     if [[ ${found[i]} == f*/*:* && ${found[i]#*/} == "${expected[i]#*/}" ]]; then differing+=("$i~"); else differing+=("$i"); fi
   done
 }
 
+survey_upload() {
+  local names differing
+  compare_upload "$@"
+  echo "differs $1 ${differing[*]}"
+}
+
 survey() {
-  local upload names differing
-  for upload in $uploads; do
-    compare_upload "$upload"
-    echo "differs $upload ${differing[*]}"
-  done
+  local upload
+  for upload in $uploads; do survey_upload "$upload"; done
 }
 
 # Enters upload $1's folder, and sets $names.

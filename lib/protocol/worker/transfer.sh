@@ -31,12 +31,8 @@ make_folder() { mkdir -p "${@:2}" -- "$1" || exit; }
 
 # Runs a command on the array $batch, in parts that fit an argv.
 in_parts() {
-  local part=() name
-  for name in "${batch[@]}"; do
-    part+=("$name")
-    ((${#part[@]} < 500)) || { "$@" -- "${part[@]}"; part=(); }
-  done
-  ((${#part[@]} == 0)) || "$@" -- "${part[@]}"
+  local first
+  for ((first = 0; first < ${#batch[@]}; first += 500)); do "$@" -- "${batch[@]:first:500}"; done
 }
 
 remove_or_exit() { rm -f "$@" || exit; }
