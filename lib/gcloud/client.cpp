@@ -5,6 +5,13 @@
 #include "process/batch.h"
 
 namespace tpu {
+namespace {
+
+bool means_gone(GcloudFailure failure) {
+  return failure == GcloudFailure::not_found || failure == GcloudFailure::unusable;
+}
+
+}  // namespace
 
 fs::path require_gcloud() {
   if (const auto path = find_program("gcloud")) return *path;
@@ -21,7 +28,7 @@ Command Gcloud::command(const Strings& argv) {
 
 void Gcloud::relay(std::string_view messages) const {
   for (const std::string& line : words(messages, "\n")) {
-    if (is_chatter(line)) {
+    if (is_chatter(line) || (expects_tpu_gone_ && means_gone(classify_failure(line)))) {
       narrator_.on_detail(line);
     } else {
       narrator_.on_notice(line);
@@ -64,9 +71,7 @@ std::string Gcloud::default_project() {
 
 void throw_gcloud_failure(std::string_view messages, const std::string& name) {
   const GcloudFailure failure = classify_failure(messages);
-  if (failure == GcloudFailure::not_found || failure == GcloudFailure::unusable) {
-    throw PodGone(explain_failure(failure, name));
-  }
+  if (means_gone(failure)) throw PodGone(explain_failure(failure, name));
   throw std::runtime_error(explain_failure(failure, name));
 }
 

@@ -25,6 +25,8 @@ class Gcloud {
 
   /// Passes on gcloud's stderr, with its chatter as detail.
   void relay(std::string_view messages) const;
+  /// Makes the error for a deleted or preempted TPU detail too.
+  void expect_tpu_gone() { expects_tpu_gone_ = true; }
 
   /// The project of gcloud's own configuration. Throws std::runtime_error if it has none.
   std::string default_project();
@@ -35,6 +37,7 @@ class Gcloud {
  private:
   Loop& loop_;
   Narrator& narrator_;
+  bool expects_tpu_gone_ = false;
 };
 
 /// Throws PodGone or std::runtime_error for a gcloud that failed with these messages.

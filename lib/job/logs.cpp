@@ -166,6 +166,8 @@ Sighting find_run(Site& site, const std::string& wanted, std::optional<int> atte
   const auto fall_back = [&](const std::string& why) {
     return find_in_history(site, wanted, attempt, cut(why, ';').first, sighting);
   };
+  // The morning after a job, a TPU that has gone is no error.
+  if (!attempts_of(site, wanted).empty()) site.provider.expect_it_gone();
   try {
     find_on_pod(site, wanted, attempt, sighting);
     if (sighting.run.id.empty()) fall_back("not every worker answered");

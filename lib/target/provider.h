@@ -42,6 +42,8 @@ class Provider {
   virtual std::variant<Pod, RanWithoutUs> find(const std::optional<std::string>& plain_script) = 0;
   /// Makes the next `find` ask afresh.
   virtual void forget() {}
+  /// From now on the cloud's own words for a pod that is gone are detail. PodGone is still thrown.
+  virtual void expect_it_gone() {}
   /// Fills in `pod.peers`, or leaves that empty if only the workers can tell.
   virtual void find_peers(Pod& pod) = 0;
 

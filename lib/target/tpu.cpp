@@ -53,6 +53,8 @@ class TpuProvider : public Provider {
 
   void forget() override { forget_pod(pod_key(tpu_)); }
 
+  void expect_it_gone() override { gcloud_.expect_tpu_gone(); }
+
   void find_peers(Pod& pod) override {
     pod.peers = internal_addresses(gcloud_, tpu_, pod);
     remember(pod);

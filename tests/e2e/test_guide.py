@@ -101,4 +101,7 @@ def test_the_night(pod, project):
     pod.workers[0].write("go", "")
     wait_until(lambda: not pod.tpus(), timeout=120)
     assert (project / "results/0/logs/start").read_text().startswith("first")
-    assert pod.run("logs", "train").stdout == "[0] training, attempt 2\n"
+    morning = pod.run("logs", "train")
+    assert morning.stdout == "[0] training, attempt 2\n"
+    assert "history" in morning.stderr and "ERROR" not in morning.stderr
+    assert "NOT_FOUND" in pod.run("logs", "another").stderr
