@@ -9,6 +9,12 @@ bool goes_on(const Result& worker) {
   return worker.is<Detached>() || (worker.is<Halted>() && worker.may_be_running());
 }
 
+/// "timed out" and "failed" alone do not tell these from --timeout and from the script's own failure.
+std::string_view limit_behind(Halted::Cause cause) {
+  if (cause == Halted::Cause::stalled) return ", by --stall_timeout";
+  return cause == Halted::Cause::matched ? ", by --fail_on" : "";
+}
+
 }  // namespace
 
 std::string verdict_of(const Outcome& outcome) {
@@ -18,8 +24,10 @@ std::string verdict_of(const Outcome& outcome) {
   for (const Status status :
        {Status::timed_out, Status::failed, Status::lost, Status::unreachable, Status::stopped}) {
     const auto worker = std::ranges::find(workers, status, &Result::status);
-    if (worker != workers.end())
-      return fmt::format("{} on {}", outcome_name(*worker), label_of({worker->id}));
+    if (worker == workers.end()) continue;
+    const auto* halted = std::get_if<Halted>(&worker->ending);
+    return fmt::format("{} on {}{}", outcome_name(*worker), label_of({worker->id}),
+                       halted != nullptr ? limit_behind(halted->cause) : "");
   }
   return "succeeded";
 }

@@ -96,6 +96,12 @@ def test_a_stall_is_retried_but_a_timeout_and_the_deadline_are_final(solo, flags
     wait_until(lambda: not solo.workers[0].processes())
 
 
+@pytest.mark.parametrize("flags, reason", [(["--stall_timeout", "1s"], "timed out"), (["--fail_on", "attempt"], "failed")], ids=str)
+def test_status_names_the_limit_that_ended_an_attempt(solo, flags, reason):
+    solo.run(*solo.hosts, *KEPT, "--retries", "1", *flags, "--command", JOB)
+    assert solo.run("status", *solo.hosts).stdout.count(f"{reason} on [0], by {flags[0]}\n") == 2
+
+
 def test_a_network_that_is_down_changes_nothing(pod):
     run = start(pod, *pod.hosts, "--restarts", "5", "--connect_timeout", "1s", command=f"{JOB}; echo done")
     pod.workers[1].refuse_logins()
