@@ -38,7 +38,7 @@ const std::vector<SettingGroup>& setting_groups() {
     {"Creating and deleting", {
       {"create", &S::create, "", "First make sure that the TPU is there, as the verb create does.", kRun,
        kBeyondGcloud | kProfileOnly},
-      {"spot", &S::spot, "", "Create a spot TPU. For submit: run on one.", kWithSteps | kCreate},
+      {"spot", &S::spot, "", "Create a spot TPU. For submit: run on a spot TPU.", kWithSteps | kCreate},
       {"runtime_version", &S::runtime_version, "VERSION", "The software to create it with; by default its generation's.",
        kRun | kCreate, 0, check_name},
       {"slices", &S::slices, "N", "Create a queued resource of N slices.", kRun | kCreate, 0, check_positive},
