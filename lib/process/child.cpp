@@ -52,6 +52,14 @@ void leave_our_session() {
     std::signal(number, std::signal(number, SIG_IGN));
 }
 
+void end_with(pid_t parent) {
+#ifdef __linux__
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+  // No signal comes for a parent that has died since the fork.
+  if (getppid() != parent) _exit(EXIT_FAILURE);
+}
+
 /// Gives the child its arguments, descriptors, environment, session and a clean signal state.
 class Setup : public bp::extend::handler {
  public:
@@ -73,9 +81,7 @@ class Setup : public bp::extend::handler {
   void on_exec_setup(Executor& executor) const {
     executor.cmd_line = argv_.data();  // Not bp::args, which takes front() of an empty argument.
     if (!command_.foreground) leave_our_session();
-#ifdef __linux__
-    if (command_.ends_with_us && !command_.foreground) prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
+    if (command_.ends_with_us && !command_.foreground) end_with(parent_);
     for (int fd = 0; fd < 3; ++fd) dup2(command_.stdio[fd] >= 0 ? command_.stdio[fd] : null_.get(), fd);
     for (const int number : {SIGPIPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
     sigset_t none;
@@ -85,6 +91,7 @@ class Setup : public bp::extend::handler {
 
  private:
   const Command& command_;
+  pid_t parent_ = getpid();
   Descriptor null_;
   Strings variables_;
   std::vector<char*> envp_;
