@@ -128,10 +128,10 @@ Outcome Fleet::judge(PodResult result) {
   return {std::move(result)};
 }
 
-Outcome Fleet::judge(PodResult result, const RunRecord& run, bool saw_end) {
+Outcome Fleet::judge(PodResult result, const RunRecord& run, bool just_ended) {
   const auto is_suspect = [&](const Result& worker) { return may_hide_preemption(worker, run); };
-  const bool signalled = saw_end && std::ranges::any_of(result.workers, &Result::signalled);
-  if (!signalled && !(saw_end && std::ranges::any_of(result.workers, is_suspect))) {
+  const bool signalled = just_ended && std::ranges::any_of(result.workers, &Result::signalled);
+  if (!signalled && !(just_ended && std::ranges::any_of(result.workers, is_suspect))) {
     Outcome outcome = judge(std::move(result));
     outcome.run = run.id;
     return outcome;

@@ -43,9 +43,9 @@ class Fleet {
 
   /// Asks the provider whether the pod is gone, if a worker was missed.
   Outcome judge(PodResult result);
-  /// The same for a run. If we `saw_end`, it also asks where a preemption could pass for an end of the
-  /// script's own.
-  Outcome judge(PodResult result, const RunRecord& run, bool saw_end);
+  /// The same for a run. If it has `just_ended`, this also asks where a preemption could pass for an end of
+  /// the script's own.
+  Outcome judge(PodResult result, const RunRecord& run, bool just_ended);
   /// Asks until the pod is gone or `patience` has passed, and at least once. Ctrl-C ends that, and is noted.
   void watch_health(PodResult& result, Duration patience);
 

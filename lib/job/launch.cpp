@@ -156,7 +156,7 @@ Outcome launch_on(Fleet& fleet, const Plan& plan) {
     };
     return work;
   });
-  Outcome outcome = fleet.judge(std::move(result), fields.record, /*saw_end=*/true);
+  Outcome outcome = fleet.judge(std::move(result), fields.record, /*just_ended=*/true);
   recorder.conclude(outcome);
   return outcome;
 }

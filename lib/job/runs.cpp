@@ -73,8 +73,10 @@ Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
   result.elapsed = {};
   for (const Result& worker : result.workers)
     result.elapsed = std::max<Clock::duration>(result.elapsed, worker.elapsed);
+  // A preempted worker answers for a while after its script has been told to end.
+  const bool just_ended = run.was_live_within(fleet.site().settle);
   Outcome outcome = spec.kept != nullptr ? Outcome{std::move(result), run.id}
-                                         : fleet.judge(std::move(result), run, /*saw_end=*/run.live());
+                                         : fleet.judge(std::move(result), run, just_ended);
   recorder.conclude(outcome);
   return outcome;
 }

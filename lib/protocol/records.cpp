@@ -63,6 +63,8 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
   run.ranks.insert(worker.rank);
   WorkerRecord& record = run.workers[worker.rank] = state_of(journal);
   record.result.id = worker;
+  if (record.result.ended_at != 0)
+    record.since_end = Duration(parse_time(journal["now"]) - record.result.ended_at);
 }
 
 [[noreturn]] void refuse_choice(const std::vector<RunRecord>& runs, bool by_id) {
@@ -75,6 +77,12 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
 
 bool RunRecord::live() const {
   return std::ranges::any_of(workers, [](const auto& worker) { return worker.second.live(); });
+}
+
+bool RunRecord::was_live_within(Duration span) const {
+  return live() || std::ranges::any_of(workers, [&](const auto& worker) {
+           return worker.second.since_end.value_or(span) < span;
+         });
 }
 
 bool RunRecord::is_called(const std::string& wanted) const {

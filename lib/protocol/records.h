@@ -20,7 +20,8 @@ struct WorkerRecord {
     ended,
   };
   State state;
-  Result result;  ///< While it runs, only `elapsed` counts.
+  Result result;                      ///< While it runs, only `elapsed` counts.
+  std::optional<Duration> since_end;  ///< By the worker's own clock.
 
   bool live() const { return state == State::waiting || state == State::running; }
 };
@@ -46,6 +47,8 @@ struct RunRecord {
   std::map<int, WorkerRecord> workers;  ///< By rank.
 
   bool live() const;
+  /// Whether it is live on some worker, or was less than `span` ago.
+  bool was_live_within(Duration span) const;
   /// Whether this id or name means it. A kept job's name covers its setup.
   bool is_called(const std::string& wanted) const;
   /// Whether it is nothing but reservations that nobody holds.

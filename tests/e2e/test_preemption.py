@@ -33,6 +33,16 @@ def test_a_named_run_whose_script_alone_was_told(make_pod):
     assert run.finish().returncode == 4
 
 
+def test_attach_doubts_an_end_only_while_it_is_recent(make_pod):
+    pod = make_pod(1)
+    pod.run(*pod.tpu, "--name", "train", "--command", "true").check_returncode()
+    pod.set_state("PREEMPTED")
+    recent = pod.run("attach", "train", *pod.tpu)
+    assert recent.returncode == 4 and "PREEMPTED" in recent.stderr
+    pod.workers[0].sh("echo ended 1000 >>$(echo /var/tmp/tpu-config*/*/*/state)").check_returncode()
+    assert pod.run("attach", "train", *pod.tpu).returncode == 0
+
+
 def test_json_has_an_event_for_a_tpu_that_is_not_found(pod):
     pod.set_state(None)
     result = pod.run(*pod.tpu, "--output", "json", "--command", "true")
