@@ -157,11 +157,13 @@ void Masters::start_ssh(Opening& opening) {
 }
 
 /// ssh exits once its master is in the background. But if another client's has taken the socket meanwhile,
-/// it stays for good.
+/// it stays for good, even when that master has died since.
 void Masters::watch_socket(Opening& opening, bool was_listening) {
   opening.next_look = loop_.after(300ms, [this, &opening, was_listening] {
-    if (was_listening && is_listening(opening.socket)) return conclude(opening, /*is_late=*/false);
-    watch_socket(opening, is_listening(opening.socket));
+    const bool listens = is_listening(opening.socket);
+    if ((was_listening && listens) || contains(read_or_empty(opening.log), "disabling multiplexing"))
+      return conclude(opening, /*is_late=*/false);
+    watch_socket(opening, listens);
   });
 }
 

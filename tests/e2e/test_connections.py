@@ -39,6 +39,18 @@ def test_a_stale_socket_gives_way_to_one_new_master(pod):
     assert (starts(pod), len(pod.client_processes())) == ([2, 2], 2)
 
 
+def test_a_master_that_came_and_died_during_the_login_costs_only_a_retry(pod):
+    # KnownHostsCommand runs after ssh has found the socket's name free, and before it takes it.
+    pod.install(
+        "ssh",
+        """for word; do [ "${word%%=*}" != ControlPath ] || socket=${word#*=}; done
+        ! mkdir "$socket.raced" || set -- -o "KnownHostsCommand=/bin/touch $socket" "$@"
+        exec /usr/bin/ssh "$@" """,
+    )
+    result = pod.run(*pod.hosts, "--connect_timeout", "10", "--command", COUNT)
+    assert (result.returncode, starts(pod), [logins(worker) for worker in pod.workers]) == (0, [1, 1], [2, 2])
+
+
 def test_others_go_ahead_while_one_refuses_logins(pod):
     pod.workers[1].refuse_logins()
     run = pod.start(*pod.hosts, "--command", f"{COUNT}; echo done")

@@ -144,6 +144,11 @@ def _judge_client(scenario: PodScenario, evidence: PodEvidence, report: Report) 
         yield from judges[report.verb](scenario, evidence, report)
 
 
+def _may_have_lapsed(evidence: PodEvidence) -> bool:
+    """A reservation ends with its connection, so a rival can win the name from a launch that has uploaded."""
+    return any(fault.kind in (Kind.KILL_MASTERS, Kind.DROP) for fault in evidence.faults)
+
+
 def _is_shut_out(scenario: PodScenario, evidence: PodEvidence) -> bool:
     """Whether a worker was out of reach for longer than some client would try."""
     patience = min(client.connect_timeout for client in scenario.clients)
@@ -205,7 +210,7 @@ def _judge_launch(scenario: PodScenario, evidence: PodEvidence, report: Report) 
             yield Breach.UNACCOUNTED, f"it said ok of {report.workers_said('ok')}; the ledgers lack {sorted(missing)}"
     elif (status == 2 or launch.flaw) and started:
         yield Breach.UNTRUE, f"it refused, yet started on {sorted(started)}"
-    elif status == 2 and not launch.replace and report.index in evidence.uploaded:
+    elif status == 2 and not launch.replace and report.index in evidence.uploaded and not _may_have_lapsed(evidence):
         yield Breach.LEFT_ON_WORKER, "it refused, yet uploaded"
     elif not (launch.flaw or is_troubled or {2: others, 130: may_be_stopped}.get(status)):
         yield Breach.GAVE_UP, f"nothing gave cause for that: {report.results}"

@@ -74,6 +74,12 @@ CASES = {
     "both rivals lose": ([launch(2), launch(2)], [], {}, Breach.GAVE_UP),
     "the loser starts": ([launch(0), launch(2)], WHOLE + ran(1, [0], start=6, end=7), {}, Breach.UNTRUE),
     "the loser uploads": ([launch(0), launch(2)], WHOLE, dict(uploaded={1}), Breach.LEFT_ON_WORKER),
+    "the loser had the name until its connection dropped": (
+        [launch(0), launch(2)],
+        WHOLE,
+        dict(uploaded={1}, faults=[Fault(Kind.DROP, 0, 2)]),
+        None,
+    ),
     "a launch gives up without cause": ([launch(0), launch(3)], WHOLE, {}, Breach.GAVE_UP),
     "a launch cannot reach a worker": ([launch(3)], [], SHUT_OUT, None),
     "unreachable but started": ([launch(3, said=["unreachable"])], WHOLE, SHUT_OUT, Breach.UNTRUE),
