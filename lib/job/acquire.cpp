@@ -8,10 +8,11 @@
 #include "process/descriptor.h"
 
 namespace tpu {
-namespace {
 
 using namespace std::chrono_literals;
 using State = Sight::State;
+
+namespace {
 
 constexpr int kMostPassingErrors = 5;
 

@@ -6,10 +6,10 @@
 namespace tpu {
 namespace {
 
-using Variables = std::map<std::string, std::string>;
+using DotenvValues = std::map<std::string, std::string>;
 
-Variables dotenv(std::string_view text) {
-  Variables variables;
+DotenvValues dotenv(std::string_view text) {
+  DotenvValues variables;
   Problems problems;
   read_dotenv(text, ".env", variables, problems);
   problems.throw_if_any();
@@ -21,11 +21,11 @@ Variables dotenv(std::string_view text) {
 TEST_CASE("dotenv, as people write it") {
   setenv("TPU_TEST_LOCAL", "here", 1);
   CHECK(dotenv("# c\n\n  export A = b c  # why\nB=a#b\nC=\nD= # none\nE=pa$$word=\n") ==
-        Variables{{"A", "b c"}, {"B", "a#b"}, {"C", ""}, {"D", ""}, {"E", "pa$$word="}});
+        DotenvValues{{"A", "b c"}, {"B", "a#b"}, {"C", ""}, {"D", ""}, {"E", "pa$$word="}});
   CHECK(dotenv("A='x\\n${B} #'\nB=\"two\nlines \\\"q\\\" \\n \\d\" # why") ==
-        Variables{{"A", "x\\n${B} #"}, {"B", "two\nlines \"q\" \n \\d"}});
+        DotenvValues{{"A", "x\\n${B} #"}, {"B", "two\nlines \"q\" \n \\d"}});
   CHECK(dotenv("A=1\nA=${A}2${TPU_TEST_LOCAL}${NONE:-3}\nTPU_TEST_LOCAL") ==
-        Variables{{"A", "12here3"}, {"TPU_TEST_LOCAL", "here"}});
+        DotenvValues{{"A", "12here3"}, {"TPU_TEST_LOCAL", "here"}});
 }
 
 TEST_CASE("a mistake in a dotenv file is told by line, without the value") {
