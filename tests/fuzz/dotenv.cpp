@@ -1,11 +1,10 @@
 #include "config/dotenv.h"
 
 #include "fuzz.h"
+#include "protocol/requests.h"
 
 namespace tpu {
 namespace {
-
-using Variables = std::map<std::string, std::string>;
 
 void check_as_file(std::string_view input) {
   Variables variables;

@@ -1,15 +1,14 @@
 #include "base/pattern.h"
 #include "config/dotenv.h"
+#include "protocol/requests.h"
 #include "report/traceback.h"
 #include "support.h"
 
 namespace tpu {
 namespace {
 
-using DotenvValues = std::map<std::string, std::string>;
-
-DotenvValues dotenv(std::string_view text) {
-  DotenvValues variables;
+Variables dotenv(std::string_view text) {
+  Variables variables;
   Problems problems;
   read_dotenv(text, ".env", variables, problems);
   problems.throw_if_any();
@@ -21,11 +20,11 @@ DotenvValues dotenv(std::string_view text) {
 TEST_CASE("dotenv, as people write it") {
   setenv("TPU_TEST_LOCAL", "here", 1);
   CHECK(dotenv("# c\n\n  export A = b c  # why\nB=a#b\nC=\nD= # none\nE=pa$$word=\n") ==
-        DotenvValues{{"A", "b c"}, {"B", "a#b"}, {"C", ""}, {"D", ""}, {"E", "pa$$word="}});
+        Variables{{"A", "b c"}, {"B", "a#b"}, {"C", ""}, {"D", ""}, {"E", "pa$$word="}});
   CHECK(dotenv("A='x\\n${B} #'\nB=\"two\nlines \\\"q\\\" \\n \\d\" # why") ==
-        DotenvValues{{"A", "x\\n${B} #"}, {"B", "two\nlines \"q\" \n \\d"}});
+        Variables{{"A", "x\\n${B} #"}, {"B", "two\nlines \"q\" \n \\d"}});
   CHECK(dotenv("A=1\nA=${A}2${TPU_TEST_LOCAL}${NONE:-3}\nTPU_TEST_LOCAL") ==
-        DotenvValues{{"A", "12here3"}, {"TPU_TEST_LOCAL", "here"}});
+        Variables{{"A", "12here3"}, {"TPU_TEST_LOCAL", "here"}});
 }
 
 TEST_CASE("a mistake in a dotenv file is told by line, without the value") {
