@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/channel.h"
+#include "base/text.h"
 #include "process/stream.h"
 
 namespace tpu {
