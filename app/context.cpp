@@ -5,10 +5,10 @@
 #include <cstdlib>
 
 #include "exit_status.h"
+#include "pods/selection.h"
 #include "report/json_events.h"
 #include "ssh/runtime_folder.h"
 #include "ssh/transport.h"
-#include "target/selection.h"
 
 namespace tpu {
 namespace {

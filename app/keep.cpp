@@ -82,7 +82,7 @@ class KeptRun {
       context_.console.say("no TPU is left");
     } else if (cloud != nullptr && (settings_.create || !settings_.delete_after.empty()) &&
                !keeper_.store().is_dismissed()) {
-      remind_of_cost(context_, cloud->look());
+      remind_of_cost(context_, cloud->observe());
     }
     return trouble;
   }
@@ -141,10 +141,10 @@ std::optional<std::string> end_keeper(Context& context, const std::string& wante
   return std::nullopt;
 }
 
-void remind_of_cost(Context& context, const Sight& sight) {
-  if (sight.state > Sight::State::unknown) return;
+void remind_of_cost(Context& context, const PodState& sight) {
+  if (sight.phase > PodState::Phase::unknown) return;
   if (!sight.protection.empty()) return context.console.say("its VMs still cost money (" + sight.text + ")");
-  const bool is_known = sight.state != Sight::State::unknown;
+  const bool is_known = sight.phase != PodState::Phase::unknown;
   context.console.say(fmt::format("the TPU {} still running{}; to delete it: tpu-config delete",
                                   is_known ? "is" : "may be", is_known ? " (" + sight.text + ")" : ""));
 }

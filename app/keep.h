@@ -13,6 +13,6 @@ int keep(Context& context, Plan job, std::optional<Plan> setup);
 std::optional<std::string> end_keeper(Context& context, const std::string& wanted);
 
 /// Says so, and how to end that, if the TPU is there.
-void remind_of_cost(Context& context, const Sight& sight);
+void remind_of_cost(Context& context, const PodState& sight);
 
 }  // namespace tpu

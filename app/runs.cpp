@@ -28,10 +28,10 @@ int stop_runs(Context& context, const std::string& wanted) {
 /// Its keeper has been ended, at whatever stage, so there may be no pod and no run.
 int stop_kept_job(Context& context, const std::string& name) {
   Lifecycle* cloud = context.site().provider.lifecycle();
-  const Sight sight = cloud == nullptr ? Sight() : cloud->look();
+  const PodState sight = cloud == nullptr ? PodState() : cloud->observe();
   int status = kSuccess;
   try {
-    if (sight.state == Sight::State::ready || sight.state == Sight::State::unknown)
+    if (sight.phase == PodState::Phase::ready || sight.phase == PodState::Phase::unknown)
       status = stop_runs(context, name);
   } catch (const UnknownRun&) {
     context.console.say("nothing of it had started on this pod");

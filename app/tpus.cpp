@@ -22,12 +22,12 @@ void print_command(Context& context, const Strings& argv, const std::string& con
 }
 
 /// What the user would lose with the TPU.
-std::string what_runs_there(Context& context, const Sight& sight) {
+std::string what_runs_there(Context& context, const PodState& sight) {
   Strings names = KeptJob::live_names(*context.site().history);
   Site hurried = context.site();
   hurried.connect_timeout = std::min<Duration>(hurried.connect_timeout, 10s);
   try {
-    if (sight.state == Sight::State::ready) append(names, live_runs(hurried));
+    if (sight.phase == PodState::Phase::ready) append(names, live_runs(hurried));
   } catch (const std::runtime_error& error) {
     return std::string(error.what());
   }
@@ -36,12 +36,12 @@ std::string what_runs_there(Context& context, const Sight& sight) {
   return names.empty() ? "no run is live on it" : "live on it: " + join(names, ", ");
 }
 
-std::string advice_on_deleting_nothing(const Sight& sight) {
+std::string advice_on_deleting_nothing(const PodState& sight) {
   if (sight.advice.empty()) return "check the name, --tpu_zone and --project";
   return sight.can_be_made ? "there is nothing to delete" : cut(sight.advice, '\n').first;
 }
 
-bool is_confirmed(Context& context, const Sight& sight) {
+bool is_confirmed(Context& context, const PodState& sight) {
   context.console.say(sight.text + "; " + what_runs_there(context, sight));
   context.console.write(kErr, "Delete it, and all that is on its disks? [y/N] ");
   std::optional<std::string> answer = "";
@@ -87,7 +87,7 @@ int create_verb(Context& context) {
     return kSuccess;
   }
   context.announce();
-  const Sight sight = ensure_pod(site);
+  const PodState sight = ensure_pod(site);
   context.console.say(sight.text + "; it costs money until " +
                       (sight.protection.empty() ? "you run tpu-config delete" : "it is resized to 0"));
   if (!sight.mismatch.empty())
@@ -109,24 +109,24 @@ int delete_verb(Context& context) {
   }
   context.announce();
   const Strings kept = KeptJob::live_names(*site.history);
-  const auto look = [&] {
-    Sight sight = cloud.look();
-    if (sight.state == Sight::State::unknown) throw std::runtime_error(sight.text);
-    if (sight.state == Sight::State::absent && kept.empty())
+  const auto observe = [&] {
+    PodState sight = cloud.observe();
+    if (sight.phase == PodState::Phase::unknown) throw std::runtime_error(sight.text);
+    if (sight.phase == PodState::Phase::absent && kept.empty())
       throw PodGone(sight.text + "; " + advice_on_deleting_nothing(sight));
     if (!sight.protection.empty()) throw BadInput(sight.protection);
     return sight;
   };
-  if (!settings.yes && !is_confirmed(context, look())) {
+  if (!settings.yes && !is_confirmed(context, observe())) {
     context.console.say("nothing was deleted");
     return kInterrupted;
   }
   if (settings.yes && !kept.empty() && !settings.instance_group.empty())
-    look();  // A refusal must end no keeper.
+    observe();  // A refusal must end no keeper.
   // Or it would make another.
   for (const std::string& name : kept) end_keeper(context, name);
-  const Sight sight = look();
-  if (sight.state != Sight::State::absent) context.console.say(sight.text + "; deleting it");
+  const PodState sight = observe();
+  if (sight.phase != PodState::Phase::absent) context.console.say(sight.text + "; deleting it");
   delete_pod(site, sight);
   context.console.say("no TPU is left");
   return kSuccess;

@@ -10,7 +10,7 @@ foreach(name IN LISTS embedded_files)
 endforeach()
 configure_file(base/embedded.cpp.in embedded.cpp @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
 add_library(tpu_config STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
 target_include_directories(tpu_config PUBLIC .)
 target_include_directories(tpu_config SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")

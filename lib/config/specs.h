@@ -21,17 +21,20 @@ struct TargetSpec {
 /// What a new TPU is to be like, beyond its name, zone and type.
 struct CreateSpec {
   bool spot = false;
-  std::string runtime_version;
+  std::string runtime_version, topology;
   Strings create_flag;
   std::optional<int> slices;
 };
+
+/// For --restarts unlimited.
+constexpr int kUnlimited = 2'000'000'000;
 
 /// What is to be done before, between and after a job's attempts.
 struct KeepSpec {
   bool create = false;
   std::string setup, delete_after, on_event;
   std::optional<int> restarts, retries;
-  Duration deadline{}, settle{};
+  Duration deadline{}, settle{}, linger{}, fetch_every{};
   Strings fetch;
 
   bool relaunches() const { return restarts.value_or(0) > 0 || retries.value_or(0) > 0; }
@@ -76,6 +79,7 @@ struct StepSpec {
 /// What the script is given, and how it is run.
 struct JobSpec {
   Strings upload, upload_exclude, env, env_file;
+  Strings never_upload;  ///< Local paths: the files of --env_file, and the folders of --fetch and --log_dir.
   bool upload_delete = false, upload_direct = false, peers = false, peer_ssh = false, sudo = false,
        once = false;
   std::string name;
@@ -97,7 +101,7 @@ struct LogSpec {
   std::optional<int> tail, attempt;
   Duration since{};
   std::string grep;
-  bool follow = false;
+  bool follow = false, keeper_log = false;
 };
 
 /// Where each value came from, to start a message with.

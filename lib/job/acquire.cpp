@@ -10,7 +10,7 @@
 namespace tpu {
 
 using namespace std::chrono_literals;
-using State = Sight::State;
+using State = PodState::Phase;
 
 namespace {
 
@@ -25,14 +25,14 @@ class Acquisition {
         standing_(standing),
         patience_(patience) {}
 
-  Sight run(std::optional<Sight> given) {
+  PodState run(std::optional<PodState> given) {
     for (Duration pause{};; sleep(pause)) {
       // Two jobs on one TPU must not both replace it.
       const auto [lock, had_to_wait] = take_turn();
-      const Sight sight = given && !had_to_wait ? *given : cloud_.look();
+      const PodState sight = given && !had_to_wait ? *given : cloud_.observe();
       given.reset();
-      if (sight.state != State::unknown) may_have_request_ = sight.state == State::queued && sight.is_ours;
-      if (sight.state == State::dead) note_death();
+      if (sight.phase != State::unknown) may_have_request_ = sight.phase == State::queued && sight.is_ours;
+      if (sight.phase == State::dead) note_death();
       const Move move = next_move(sight, standing_);
       if (move == Move::use) return sight;
       pause = make(move, sight);
@@ -42,11 +42,11 @@ class Acquisition {
   /// So that nothing is granted, and paid for, when nobody is there to use it.
   void withdraw_request() {
     if (!may_have_request_) return;
-    const Sight sight = cloud_.look();
-    const bool is_waiting = sight.is_ours && (sight.state == State::queued || sight.state == State::expired);
+    const PodState sight = cloud_.observe();
+    const bool is_waiting = sight.is_ours && (sight.phase == State::queued || sight.phase == State::expired);
     if (is_waiting) tell("withdrawing our request, as " + sight.text);
     const auto refusal = is_waiting ? cloud_.remove() : std::nullopt;
-    if (refusal || sight.state == State::unknown)
+    if (refusal || sight.phase == State::unknown)
       tell("our request may still be queued; to be sure, run tpu-config delete");
   }
 
@@ -89,14 +89,14 @@ class Acquisition {
   }
 
   /// Gives the pause before the next look.
-  Duration make(Move move, const Sight& sight) {
+  Duration make(Move move, const PodState& sight) {
     if (move == Move::report_error) throw std::runtime_error(sight.text);
     if (move == Move::report_gone) throw PodGone(explain_gone(sight));
     if (move == Move::wait) return wait(sight);
     if (move == Move::replace) {
-      if (sight.state == State::dead && !sight.mismatch.empty())
+      if (sight.phase == State::dead && !sight.mismatch.empty())
         throw BadInput(sight.text + ", but " + sight.mismatch);
-      if (sight.state == State::expired && standing_.has_asked) {
+      if (sight.phase == State::expired && standing_.has_asked) {
         require_time(sight.text);
         next_place_ = (sight.place + 1) % places_.size();
       }
@@ -109,22 +109,22 @@ class Acquisition {
     return create();
   }
 
-  std::string explain_gone(const Sight& sight) const {
-    const bool has_vanished = standing_.is_expected && sight.state != State::stopped;
+  std::string explain_gone(const PodState& sight) const {
+    const bool has_vanished = standing_.is_expected && sight.phase != State::stopped;
     if (!sight.advice.empty() && !has_vanished) return sight.text + "; " + sight.advice;
-    if (sight.state == State::stopped)
+    if (sight.phase == State::stopped)
       return sight.text + "; someone stopped it, so it is left alone: start it, or run tpu-config delete";
     if (standing_.is_expected) return sight.text + "; someone deleted it, so it is not made again";
-    return sight.text + (sight.state == State::absent
+    return sight.text + (sight.phase == State::absent
                              ? "; check the name, --tpu_zone and --project, or add --create"
                              : "; to replace it, add --create");
   }
 
-  Duration wait(const Sight& sight) {
-    require_time(sight.text, /*is_missing=*/sight.state >= State::dead);
-    if (sight.state == State::unknown) return bear({Refusal::Kind::passing, sight.text});
+  Duration wait(const PodState& sight) {
+    require_time(sight.text, /*is_missing=*/sight.phase >= State::dead);
+    if (sight.phase == State::unknown) return bear({Refusal::Kind::passing, sight.text});
     errors_ = 0;
-    if (sight.state == State::queued && sight.is_ours && standing_.may_create && places_.size() > 1 &&
+    if (sight.phase == State::queued && sight.is_ours && standing_.may_create && places_.size() > 1 &&
         Clock::now() - asked_ >= turn_) {
       tell(sight.text + "; withdrawing that request, to try the next zone");
       // If it is refused, the request has just been granted.
@@ -197,10 +197,10 @@ class Acquisition {
 
 }  // namespace
 
-Sight acquire(Site& site, Standing& standing, const Patience& patience, std::optional<Sight> sight) {
+PodState acquire(Site& site, Standing& standing, const Patience& patience, std::optional<PodState> sight) {
   Acquisition acquisition(site, standing, patience);
   try {
-    Sight ready = acquisition.run(std::move(sight));
+    PodState ready = acquisition.run(std::move(sight));
     standing.is_expected = true;
     standing.has_died = standing.has_asked = false;
     return ready;
@@ -210,27 +210,27 @@ Sight acquire(Site& site, Standing& standing, const Patience& patience, std::opt
   }
 }
 
-Sight ensure_pod(Site& site) {
+PodState ensure_pod(Site& site) {
   const bool waits = site.target.wait > Duration::zero();
   Standing standing{.may_create = true};
   return acquire(site, standing, {site.target.wait, waits, waits});
 }
 
-void delete_pod(Site& site, Sight sight) {
+void delete_pod(Site& site, PodState sight) {
   Lifecycle& cloud = *site.provider.lifecycle();
   const std::string id = sight.id;
   for (int tries = 0;; ++tries) {
-    if (sight.state == State::absent) return;
-    if (sight.state != State::unknown && !id.empty() && sight.id != id && sight.state == State::ready)
+    if (sight.phase == State::absent) return;
+    if (sight.phase != State::unknown && !id.empty() && sight.id != id && sight.phase == State::ready)
       throw std::runtime_error("another TPU has taken its name meanwhile, and is left alone");
     site.observer.on_waiting("deleting");
     const auto refusal =
-        sight.state == State::unknown ? Refusal{Refusal::Kind::passing, sight.text} : cloud.remove();
+        sight.phase == State::unknown ? Refusal{Refusal::Kind::passing, sight.text} : cloud.remove();
     if (!refusal) return;
     if (refusal->kind == Refusal::Kind::fatal || tries == kMostPassingErrors)
       throw std::runtime_error(refusal->text);
     site.loop.sleep(1s * (1 << tries));
-    sight = cloud.look();
+    sight = cloud.observe();
   }
 }
 

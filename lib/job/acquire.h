@@ -18,13 +18,13 @@ struct Patience {
 /// Makes sure that the pod is there and ready, as far as `standing` allows, starting from `sight` if it has
 /// just been looked at. Throws PodGone, BadInput or std::runtime_error, and then leaves no request of ours
 /// waiting.
-Sight acquire(Site& site, Standing& standing, const Patience& patience,
-              std::optional<Sight> sight = std::nullopt);
+PodState acquire(Site& site, Standing& standing, const Patience& patience,
+                 std::optional<PodState> sight = std::nullopt);
 
 /// For create and --create: with --wait, it keeps asking for capacity that long.
-Sight ensure_pod(Site& site);
+PodState ensure_pod(Site& site);
 
 /// Deletes what the last look found, with some patience for the API. Throws std::runtime_error.
-void delete_pod(Site& site, Sight sight);
+void delete_pod(Site& site, PodState sight);
 
 }  // namespace tpu

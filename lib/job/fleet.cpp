@@ -1,8 +1,8 @@
 #include "job/fleet.h"
 
 #include "base/digest.h"
+#include "pods/selection.h"
 #include "protocol/requests.h"
-#include "target/selection.h"
 
 namespace tpu {
 namespace {

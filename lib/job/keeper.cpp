@@ -12,7 +12,7 @@
 namespace tpu {
 
 using namespace std::chrono_literals;
-using State = Sight::State;
+using State = PodState::Phase;
 
 bool dismiss_keeper(Loop& loop, const KeptJob& job) {
   if (job.keeper() == 0) return false;
@@ -94,11 +94,11 @@ Outcome Keeper::run() {
 }
 
 /// Waits out errors of the cloud, once a job depends on us.
-Sight Keeper::look() {
+PodState Keeper::observe() {
   std::string told;
   for (Duration pause = 1s;; pause = std::min<Duration>(pause * 2, 30s)) {
-    Sight sight = cloud_->look();
-    if (sight.state != State::unknown) return sight;
+    PodState sight = cloud_->observe();
+    if (sight.phase != State::unknown) return sight;
     if (next_move(sight, standing_) == Move::report_error) throw std::runtime_error(sight.text);
     if (std::exchange(told, sight.text) != sight.text) {
       for (const std::string& line : words(sight.text + "\ntrying on; nothing is changed meanwhile", "\n"))
@@ -111,21 +111,21 @@ Sight Keeper::look() {
 
 Keeper::Step Keeper::secure_pod() {
   if (cloud_ == nullptr) return std::nullopt;
-  std::optional<Sight> sight = std::exchange(fresh_sight_, std::nullopt);
-  if (!sight && !tpu_.empty()) sight = look();
+  std::optional<PodState> sight = std::exchange(fresh_sight_, std::nullopt);
+  if (!sight && !tpu_.empty()) sight = observe();
   if (!tpu_.empty()) {
     const bool is_there =
-        sight->state <= State::coming && !sight->is_dying && (sight->id == tpu_ || sight->id.empty());
+        sight->phase <= State::coming && !sight->is_dying && (sight->id == tpu_ || sight->id.empty());
     // Whoever makes it again may be quick to delete it, so a preemption that was seen in passing counts.
-    const bool has_died = sight->state == State::dead || sight->state <= State::queued ||
-                          (last_outcome_.pod.health.has_died && sight->state != State::stopped);
+    const bool has_died = sight->phase == State::dead || sight->phase <= State::queued ||
+                          (last_outcome_.pod.health.has_died && sight->phase != State::stopped);
     if (!is_there && !has_died) record_verdict(sight->text);
     if (!is_there && has_died) {
       tpu_.clear();
       standing_.is_expected = false;
       standing_.has_died = true;
       const std::string reason =
-          sight->state <= State::queued && !sight->is_dying ? "the TPU was replaced" : sight->text;
+          sight->phase <= State::queued && !sight->is_dying ? "the TPU was replaced" : sight->text;
       Outcome outcome = std::exchange(last_outcome_, {});
       outcome.pod.end = PodResult::End::complete;
       outcome.pod.health = {.known = true, .gone = {0}, .advice = reason};
@@ -136,7 +136,7 @@ Keeper::Step Keeper::secure_pod() {
   if (waits && !standing_.may_create && last_tpu_.empty())
     standing_.waits_for_return = standing_.has_died = true;
   const Time began = Clock::now();
-  const Sight ready =
+  const PodState ready =
       acquire(site_, standing_,
               {site_.target.wait, waits || spec_.relaunches(), waits || standing_.is_persistent,
                [this](const std::string& phase) { set_phase(phase, /*awaits_pod=*/true); }},
@@ -180,8 +180,8 @@ Keeper::Step Keeper::miss(Outcome outcome, const std::string& why) {
   site_.provider.forget();
   if (outcome.pod.health.has_died) last_outcome_.pod.health = outcome.pod.health;
   if (cloud_ != nullptr) {
-    fresh_sight_ = look();
-    if (fresh_sight_->state != State::ready || fresh_sight_->id != tpu_) return std::nullopt;
+    fresh_sight_ = observe();
+    if (fresh_sight_->phase != State::ready || fresh_sight_->id != tpu_) return std::nullopt;
   }
   if (!standing_.is_persistent && !outcome.pod.workers.empty()) return outcome;
   site_.observer.on_notice(why + cause + "; trying on, and changing nothing meanwhile");

@@ -65,7 +65,7 @@ class Keeper {
   void take_over(Fleet& fleet, RunList& list);
   void adopt(const RunRecord& run);
   bool has_settled();
-  Sight look();
+  PodState observe();
   void stop_everything();
   void set_phase(const std::string& phase, bool awaits_pod = false);
   void record_verdict(const std::string& verdict);
@@ -86,7 +86,7 @@ class Keeper {
 
   std::string tpu_;  ///< The id of the one in use; empty between two.
   std::string last_tpu_;
-  std::optional<Sight> fresh_sight_;
+  std::optional<PodState> fresh_sight_;
   std::string current_;  ///< The run that is under way.
   Outcome last_outcome_;
   std::map<int, std::array<std::uint64_t, 2>> shown_;  ///< How far its output has been, by rank.

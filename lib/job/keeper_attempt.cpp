@@ -10,7 +10,7 @@
 namespace tpu {
 
 using namespace std::chrono_literals;
-using State = Sight::State;
+using State = PodState::Phase;
 
 Keeper::Step Keeper::launch_next(Fleet& fleet, const RunList& list) {
   if (pause_ > Duration::zero()) site_.loop.sleep(std::exchange(pause_, {}));
@@ -91,8 +91,8 @@ bool Keeper::has_settled() {
     const auto left = std::chrono::ceil<Duration>(until - Clock::now());
     if (left > Duration::zero()) site_.loop.sleep(std::min<Duration>(left, 3s));
     const bool is_last = Clock::now() >= until;
-    fresh_sight_ = look();
-    is_healthy = fresh_sight_->state == State::ready && fresh_sight_->id == tpu_;
+    fresh_sight_ = observe();
+    is_healthy = fresh_sight_->phase == State::ready && fresh_sight_->id == tpu_;
     if (!is_healthy || is_last) break;
   }
   arm_deadline();
@@ -117,7 +117,7 @@ Keeper::Step Keeper::weigh(Outcome outcome) {
       verdict == Verdict::stopped || verdict == Verdict::timed_out || outcome.pod.any(Status::lost);
   if (!is_sure && !has_settled()) {
     // The next round tells what befell it.
-    if (fresh_sight_->state != State::coming || fresh_sight_->is_dying) return std::nullopt;
+    if (fresh_sight_->phase != State::coming || fresh_sight_->is_dying) return std::nullopt;
     verdict = Verdict::lost;
   }
   const std::string reason = verdict == Verdict::lost && !outcome.pod.any(Status::lost)

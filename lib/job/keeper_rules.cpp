@@ -2,12 +2,12 @@
 
 namespace tpu {
 
-using State = Sight::State;
+using State = PodState::Phase;
 
-Move next_move(const Sight& sight, const Standing& standing) {
+Move next_move(const PodState& sight, const Standing& standing) {
   const Move without_creating =
       standing.waits_for_return && standing.has_died ? Move::wait : Move::report_gone;
-  switch (sight.state) {
+  switch (sight.phase) {
     case State::ready:
       return Move::use;
     case State::coming:
@@ -21,7 +21,7 @@ Move next_move(const Sight& sight, const Standing& standing) {
     case State::absent:
       if (standing.is_expected) return Move::report_gone;
       if (!standing.may_create || !sight.can_be_made) return without_creating;
-      return sight.state == State::absent ? Move::create : Move::wait;
+      return sight.phase == State::absent ? Move::create : Move::wait;
     case State::failed:
       // Asking again for what we have just been refused would go on for ever.
       if (standing.has_asked) return Move::report_error;

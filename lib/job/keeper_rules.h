@@ -1,8 +1,8 @@
 #pragma once
 
 #include "config/specs.h"
+#include "pods/lifecycle.h"
 #include "run/pod_result.h"
-#include "target/lifecycle.h"
 
 // The decisions of keeping a job alive, as tables with no I/O. TPUs cost money and hold data, so each
 // create and each delete needs its proof here.
@@ -20,7 +20,7 @@ struct Standing {
 };
 
 enum class Move { use, wait, create, replace, report_gone, report_error };
-Move next_move(const Sight& sight, const Standing& standing);
+Move next_move(const PodState& sight, const Standing& standing);
 
 /// How an attempt ended, by its workers' word.
 enum class Verdict {

@@ -31,7 +31,7 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
   const JobSpec& spec = plan.spec;
   const Composition& composition = plan.composition;
   const bool follows_first = spec.detach_after > Duration::zero();
-  StartFields fields{.record = {.id = new_run_id(),
+  StartFields fields{.record = {.id = plan.run.empty() ? new_run_id() : plan.run,
                                 .name = spec.name,
                                 .title = title_of(composition),
                                 .token = random_hex(24),
@@ -39,6 +39,8 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
                                 .launcher = launcher_name(),
                                 .grace = spec.grace,
                                 .job = plan.job,
+                                .job_digest = plan.job_digest,
+                                .has_results = plan.has_results,
                                 .attempt = plan.attempt,
                                 .started = unix_now()},
                      .script = composition.text,
@@ -53,6 +55,7 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
                      .stall_timeout = spec.stall_timeout,
                      .fail_on = spec.fail_on.empty() ? "" : Pattern(spec.fail_on).text(),
                      .has_input = spec.send_stdin || !spec.interactive.empty()};
+  for (const Upload& upload : plan.uploads) fields.record.upload_places.push_back(upload.destination);
   // It costs a process, which a quick command should not pay for.
   if (fields.is_kept) fields.record.commit = plan.commit ? *plan.commit : git_commit(loop, plan.uploads);
   // A run without --once can undo one with it, so it too says what it has, if that is cheap to tell.

@@ -18,6 +18,9 @@ struct Plan {
 
   // A keeper sets these.
   std::string job;  ///< Its id.
+  std::string run;  ///< The id to launch it under, which the keeper has stored beforehand.
+  std::string job_digest;
+  bool has_results = false;
   int attempt = 1;
   std::optional<std::string> commit;
 };

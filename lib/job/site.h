@@ -1,10 +1,10 @@
 #pragma once
 
 #include "history/history.h"
+#include "pods/provider.h"
 #include "run/events.h"
 #include "run/pod_result.h"
 #include "run/transport.h"
-#include "target/provider.h"
 
 // This folder decides what happens to a job. It takes specs, gives an Outcome and prints nothing.
 namespace tpu {

@@ -6,7 +6,7 @@
 
 namespace tpu {
 
-using State = Sight::State;
+using State = PodState::Phase;
 
 std::vector<Outcome> fetch_results(Site& site, const KeepSpec& spec, bool allow_missing) {
   std::vector<Outcome> failures;
@@ -42,20 +42,20 @@ bool delete_if_safe(Site& site, const Keeper& keeper) {
   constexpr Duration kLongestPause = std::chrono::minutes(8);
   for (Duration pause = std::chrono::seconds(1);; site.loop.sleep(pause), pause *= 2) {
     try {
-      const Sight sight = site.provider.lifecycle()->look();
-      if (sight.state == State::absent) return true;
-      if (sight.state == State::unknown) throw std::runtime_error(sight.text);
+      const PodState sight = site.provider.lifecycle()->observe();
+      if (sight.phase == State::absent) return true;
+      if (sight.phase == State::unknown) throw std::runtime_error(sight.text);
       if (!sight.protection.empty()) return refuse(sight.protection);
       if (!sight.is_ours) return refuse("tpu-config did not make it");
-      if (sight.state == State::stopped) return refuse("someone stopped it");
-      if (sight.state <= State::coming && !keeper.last_tpu().empty() && !sight.id.empty() &&
+      if (sight.phase == State::stopped) return refuse("someone stopped it");
+      if (sight.phase <= State::coming && !keeper.last_tpu().empty() && !sight.id.empty() &&
           sight.id != keeper.last_tpu() && !keeper.was_making_tpu()) {
         return refuse("it is not the one that the job ran on");
       }
-      if (!keeper.has_all_logs() && sight.state == State::ready)
+      if (!keeper.has_all_logs() && sight.phase == State::ready)
         return refuse("the job's logs are not all in the history");
       Strings others = KeptJob::live_names(*site.history, keeper.store().name());
-      if (others.empty() && sight.state == State::ready) others = live_runs(site);
+      if (others.empty() && sight.phase == State::ready) others = live_runs(site);
       if (!others.empty()) return refuse("it has another job: " + join(others, ", "));
       site.observer.on_notice("--delete_after: " + sight.text + "; deleting it");
       delete_pod(site, sight);

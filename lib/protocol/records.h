@@ -37,6 +37,11 @@ struct RunRecord {
   std::string commit;
   std::optional<Duration> grace;
   std::string job;  ///< The id of the kept job that it is an attempt or the setup of.
+  /// One word by which a keeper on any computer tells whether that job is its own.
+  std::string job_digest;
+  bool has_results = false;  ///< That job is to have files fetched.
+  Strings job_marks;         ///< What any worker has been told of that job; see mark_job_request.
+  Strings upload_places;     ///< The destinations of its uploads.
   int attempt = 1;
   UnixMs started = 0;    ///< By the clock of whoever launched it.
   Indexes ranks;         ///< The workers that it was meant for.

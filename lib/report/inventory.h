@@ -1,6 +1,6 @@
 #pragma once
 
-#include "target/inventory.h"
+#include "pods/inventory.h"
 
 namespace tpu {
 

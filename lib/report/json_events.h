@@ -1,8 +1,8 @@
 #pragma once
 
 #include "job/keeper.h"
+#include "pods/inventory.h"
 #include "protocol/inspection.h"
-#include "target/inventory.h"
 
 // The lines of --output json. Programs depend on these keys: add to them, never change them.
 namespace tpu {

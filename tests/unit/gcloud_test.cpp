@@ -5,10 +5,10 @@
 #include "gcloud/description.h"
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
+#include "pods/hosts/host_list.h"
+#include "pods/tpu/routes.h"
 #include "ssh/diagnosis.h"
 #include "support.h"
-#include "target/host_list.h"
-#include "target/tpu_routes.h"
 
 namespace tpu {
 namespace {

@@ -2,9 +2,9 @@
 #include "gcloud/description.h"
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
+#include "pods/group/ranks.h"
+#include "pods/group/routes.h"
 #include "support.h"
-#include "target/group_ranks.h"
-#include "target/group_routes.h"
 
 namespace tpu {
 namespace {
@@ -27,8 +27,8 @@ GroupView view_of(const std::string& states) {
   return view;
 }
 
-Sight::State judged(const GroupView& view) {
-  return judge_group(view, "g", kNoon).state;
+PodState::Phase judged(const GroupView& view) {
+  return judge_group(view, "g", kNoon).phase;
 }
 
 std::vector<Vm> numbered(const Strings& numbers, const std::string& type = "tpu7x-32") {
@@ -70,7 +70,7 @@ TEST_CASE("gcloud's lists of a group") {
 }
 
 TEST_CASE("what a group's state means") {
-  using enum Sight::State;
+  using enum PodState::Phase;
   CHECK(judged(view_of("RUNNING RUNNING/VERIFYING")) == ready);
   CHECK(judged(view_of("")) == absent);
   CHECK(judged(view_of("/CREATING /CREATING")) == queued);
@@ -100,11 +100,12 @@ TEST_CASE("only a spot slice that nobody stopped is dead") {
     view.group = group;
     return judged(view);
   };
-  CHECK(when([](GroupView& view, Group&) { view.hardware.is_spot = false; }) == Sight::State::stopped);
+  CHECK(when([](GroupView& view, Group&) { view.hardware.is_spot = false; }) == PodState::Phase::stopped);
   CHECK(when([](GroupView& view, Group&) { view.hardware.machine = "a4-highgpu-8g"; }) ==
-        Sight::State::stopped);
-  CHECK(when([](GroupView&, Group& group) { group.parked = 2; }) == Sight::State::stopped);
-  CHECK(when([](GroupView&, Group& group) { group = {.size = 2, .repairs = true}; }) == Sight::State::coming);
+        PodState::Phase::stopped);
+  CHECK(when([](GroupView&, Group& group) { group.parked = 2; }) == PodState::Phase::stopped);
+  CHECK(when([](GroupView&, Group& group) { group = {.size = 2, .repairs = true}; }) ==
+        PodState::Phase::coming);
   const Vm started{"g-0", "z", "0", "RUNNING"};
   CHECK(join_lists({{"g-0", "z", "0", "TERMINATED"}}, {started}).members[0].status != "TERMINATED");
 }

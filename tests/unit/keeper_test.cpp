@@ -7,7 +7,7 @@
 namespace tpu {
 namespace {
 
-using State = Sight::State;
+using State = PodState::Phase;
 
 /// One zone, which always has capacity.
 class FakeCloud : public Lifecycle {
@@ -17,7 +17,7 @@ class FakeCloud : public Lifecycle {
   Strings calls;
 
  private:
-  Sight look() override { return {state, "its state", std::to_string(made)}; }
+  PodState observe() override { return {state, "its state", std::to_string(made)}; }
   Strings places() const override { return {"zone"}; }
   std::optional<Refusal> create(size_t /*place*/, Duration /*expiry*/) override {
     ++made;
@@ -85,7 +85,7 @@ TEST_CASE("nothing is made or deleted without leave, nor over something healthy 
     const Standing standing{bit(0), bit(1), bit(2), bit(3), bit(4), bit(5)};
     for (int number = 0; number <= static_cast<int>(State::absent); ++number) {
       const auto state = static_cast<State>(number);
-      const Move move = next_move({.state = state, .is_final = bit(6)}, standing);
+      const Move move = next_move({.phase = state, .is_final = bit(6)}, standing);
       const bool is_dead =
           state == State::dead || state == State::expired || (state == State::failed && !standing.has_asked);
       CAPTURE(bits, number);

@@ -1,4 +1,4 @@
-#include "target/host_list.h"
+#include "pods/hosts/host_list.h"
 
 #include <fmt/format.h>
 

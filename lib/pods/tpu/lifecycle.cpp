@@ -1,24 +1,24 @@
-#include "target/tpu_lifecycle.h"
+#include "pods/tpu/lifecycle.h"
 
 #include <fmt/format.h>
 
 #include "gcloud/creation.h"
 #include "gcloud/messages.h"
-#include "target/pod_memory.h"
-#include "target/tpu_routes.h"
+#include "pods/pod_memory.h"
+#include "pods/tpu/routes.h"
 
 namespace tpu {
 namespace {
 
-using State = Sight::State;
+using State = PodState::Phase;
 
 bool is_one_of(const std::string& state, std::string_view states) {
   return std::ranges::count(words(states), state) != 0;
 }
 
-Sight unknown(std::string_view messages, const std::string& name) {
+PodState unknown(std::string_view messages, const std::string& name) {
   const GcloudFailure failure = classify_failure(messages);
-  return {.state = State::unknown,
+  return {.phase = State::unknown,
           .text = fmt::format("{}\n{}", error_words(messages), explain_failure(failure, name)),
           .is_final = failure != GcloudFailure::passing};
 }
@@ -79,7 +79,7 @@ void TpuLifecycle::check_creatable(Problems& problems) const {
         "several slices are made as a queued resource; use --queued_resource NAME in place of --tpu_name");
 }
 
-Sight TpuLifecycle::read_sight(const Captured& answer, size_t place, Strings& nodes) const {
+PodState TpuLifecycle::read_sight(const Captured& answer, size_t place, Strings& nodes) const {
   const std::string name =
       tpu_.name() + (zones_.size() > 1 && !zones_[place].empty() ? " in " + zones_[place] : "");
   if (answer.status != 0 && classify_failure(answer.err) != GcloudFailure::not_found)
@@ -91,9 +91,9 @@ Sight TpuLifecycle::read_sight(const Captured& answer, size_t place, Strings& no
     return {State::unknown, error.what()};
   }
   nodes = found.nodes;
-  Sight sight{state_of(found, tpu_.resource()),
-              found.missing() ? tpu_.name() + " was not found" : name + " is " + found.state, found.id, place,
-              found.is_ours};
+  PodState sight{state_of(found, tpu_.resource()),
+                 found.missing() ? tpu_.name() + " was not found" : name + " is " + found.state, found.id,
+                 place, found.is_ours};
   if (!found.failure.empty()) sight.text += ": " + found.failure;
   if (found.initiator == "USER") sight.text += ", as someone deleted its TPU";
   const std::string type = api_type(tpu_.target.tpu_type);
@@ -108,13 +108,13 @@ Sight TpuLifecycle::read_sight(const Captured& answer, size_t place, Strings& no
 }
 
 /// A queued resource can say ACTIVE for minutes after its TPU has gone.
-void TpuLifecycle::look_at_nodes(const Strings& nodes, Sight& sight) {
+void TpuLifecycle::look_at_nodes(const Strings& nodes, PodState& sight) {
   std::vector<Command> commands;
   for (const std::string& node : nodes)
     commands.push_back(Gcloud::command(tpu_.describe_argv(Resource::tpu, node)));
   auto node = nodes.begin();
   for (const Captured& answer : gcloud_.run(commands, /*quiet=*/true)) {
-    Sight seen{State::coming, *node + " was not found"};
+    PodState seen{State::coming, *node + " was not found"};
     if (answer.status == 0) {
       const Description found = parse_description(answer.out, *node);
       seen = {state_of(found, Resource::tpu), *node + " is " + found.state};
@@ -123,14 +123,14 @@ void TpuLifecycle::look_at_nodes(const Strings& nodes, Sight& sight) {
       seen = unknown(answer.err, *node);
     }
     ++node;
-    if (seen.state <= sight.state) continue;
-    sight.state = seen.state;
+    if (seen.phase <= sight.phase) continue;
+    sight.phase = seen.phase;
     sight.text = seen.text;
     sight.is_final = seen.is_final;
   }
 }
 
-Sight TpuLifecycle::look() {
+PodState TpuLifecycle::observe() {
   std::vector<Command> commands;
   for (size_t place = 0; place < zones_.size(); ++place)
     commands.push_back(Gcloud::command(look_command(place)));
@@ -138,17 +138,17 @@ Sight TpuLifecycle::look() {
   std::vector<Strings> nodes(zones_.size());
   for (const Captured& answer : gcloud_.run(commands, /*quiet=*/true))
     sights_.push_back(read_sight(answer, sights_.size(), nodes[sights_.size()]));
-  std::ranges::stable_sort(sights_, {}, &Sight::state);
-  Sight& sight = sights_.front();
-  if (sight.state == State::unknown) return sight;
+  std::ranges::stable_sort(sights_, {}, &PodState::phase);
+  PodState& sight = sights_.front();
+  if (sight.phase == State::unknown) return sight;
   tpu_.target.tpu_zone = zones_[sight.place];
-  if (sight.state == State::ready && tpu_.resource() == Resource::queued_resource)
+  if (sight.phase == State::ready && tpu_.resource() == Resource::queued_resource)
     look_at_nodes(nodes[sight.place], sight);
-  if (sight.state == State::ready) seen_ready_ = Clock::now();
+  if (sight.phase == State::ready) seen_ready_ = Clock::now();
   // Masters to a pod that has been replaced look alive for some seconds more.
   const auto known = recall_pod(pod_key(tpu_));
-  if (known && sight.state != State::unknown &&
-      (sight.state != State::ready || sight.id != known->slices.front().id))
+  if (known && sight.phase != State::unknown &&
+      (sight.phase != State::ready || sight.id != known->slices.front().id))
     forget_pod(pod_key(tpu_));
   return sight;
 }
@@ -182,11 +182,11 @@ std::optional<Refusal> TpuLifecycle::create(size_t place, Duration expiry) {
 }
 
 std::optional<Refusal> TpuLifecycle::remove() {
-  for (const Sight& sight : sights_) {
+  for (const PodState& sight : sights_) {
     // In other zones, only what is dead: it holds quota.
-    const bool is_remnant = sight.state == State::dead || sight.state == State::expired;
-    if (sight.state == State::absent || (&sight != &sights_.front() && !is_remnant)) continue;
-    if (auto refusal = order(delete_argv(in(sight.place), sight.state != State::queued))) return refusal;
+    const bool is_remnant = sight.phase == State::dead || sight.phase == State::expired;
+    if (sight.phase == State::absent || (&sight != &sights_.front() && !is_remnant)) continue;
+    if (auto refusal = order(delete_argv(in(sight.place), sight.phase != State::queued))) return refusal;
     forget_pod(pod_key(in(sight.place)));
   }
   return std::nullopt;

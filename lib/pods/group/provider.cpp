@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include "gcloud/messages.h"
-#include "target/group_lifecycle.h"
-#include "target/group_memory.h"
-#include "target/group_routes.h"
-#include "target/provider.h"
-#include "target/reconnection.h"
+#include "pods/group/lifecycle.h"
+#include "pods/group/memory.h"
+#include "pods/group/routes.h"
+#include "pods/provider.h"
+#include "pods/reconnection.h"
 
 namespace tpu {
 namespace {
@@ -13,14 +13,14 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Throws PodGone, or std::runtime_error if the group may yet become ready or could not be seen.
-void require_running(const Sight& sight) {
-  using enum Sight::State;
-  if (sight.state == ready) return;
-  if (sight.state == unknown) throw std::runtime_error(sight.text);
+void require_running(const PodState& sight) {
+  using enum PodState::Phase;
+  if (sight.phase == ready) return;
+  if (sight.phase == unknown) throw std::runtime_error(sight.text);
   if (sight.is_dying) throw PodGone(sight.text + "; to go on when it is back, add --create");
-  if (sight.state == coming || sight.state == queued)
+  if (sight.phase == coming || sight.phase == queued)
     throw std::runtime_error(sight.text + "; allow it more time with --wait");
-  if (sight.state == dead) throw PodGone(sight.text + "; tpu-config create brings it back, with new disks");
+  if (sight.phase == dead) throw PodGone(sight.text + "; tpu-config create brings it back, with new disks");
   throw PodGone(sight.text + (sight.advice.empty() ? "" : "; " + sight.advice));
 }
 
@@ -70,10 +70,10 @@ class GroupProvider : public Provider {
     const Time began = Clock::now();
     std::string shown;
     for (Duration pause = 1s;; pause = std::min<Duration>(pause * 3 / 2, 15s)) {
-      const Sight sight = lifecycle_.glance();
+      const PodState sight = lifecycle_.glance();
       const auto waited = std::chrono::duration_cast<Duration>(Clock::now() - began);
-      const bool is_settled = sight.state == Sight::State::ready || sight.state == Sight::State::dead ||
-                              sight.state == Sight::State::stopped || (sight.is_final && shown.empty());
+      const bool is_settled = sight.phase == PodState::Phase::ready || sight.phase == PodState::Phase::dead ||
+                              sight.phase == PodState::Phase::stopped || (sight.is_final && shown.empty());
       if (is_settled || waited >= limit) {
         require_running(sight);
         if (!shown.empty()) narrator_.on_notice(sight.text);
@@ -110,11 +110,11 @@ class GroupProvider : public Provider {
   }
 
  private:
-  Sight glance_patiently() {
+  PodState glance_patiently() {
     const Time deadline = Clock::now() + group_.connection.connect_timeout;
     for (Duration pause = 1s;; pause *= 2) {
-      Sight sight = lifecycle_.glance();
-      if (sight.state != Sight::State::unknown || sight.is_final || Clock::now() + pause > deadline)
+      PodState sight = lifecycle_.glance();
+      if (sight.phase != PodState::Phase::unknown || sight.is_final || Clock::now() + pause > deadline)
         return sight;
       narrator_.on_notice(cut(sight.text, '\n').first + "; asking gcloud again in " + format_duration(pause));
       gcloud_.loop().sleep(pause);

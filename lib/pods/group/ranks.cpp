@@ -1,4 +1,4 @@
-#include "target/group_ranks.h"
+#include "pods/group/ranks.h"
 
 #include <fmt/format.h>
 

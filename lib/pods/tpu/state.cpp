@@ -1,4 +1,4 @@
-#include "target/tpu_state.h"
+#include "pods/tpu/state.h"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 #include "gcloud/argv.h"
 #include "gcloud/client.h"
 #include "gcloud/description.h"
-#include "target/provider.h"
+#include "pods/provider.h"
 
 // What a TPU's state means for us. Each function throws if gcloud fails, unless it says otherwise.
 namespace tpu {

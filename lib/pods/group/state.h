@@ -3,7 +3,7 @@
 #include "base/health.h"
 #include "base/pod.h"
 #include "gcloud/group_description.h"
-#include "target/lifecycle.h"
+#include "pods/lifecycle.h"
 
 // What the state of an instance group means for us, with no I/O.
 namespace tpu {
@@ -29,7 +29,7 @@ struct GroupView {
 GroupView join_lists(std::vector<Member> members, std::vector<Vm> vms);
 
 /// Sets the state, the text, the id and is_dying. It needs `view.group` unless the group is running.
-Sight judge_group(const GroupView& view, const std::string& name, UnixMs now);
+PodState judge_group(const GroupView& view, const std::string& name, UnixMs now);
 
 /// Whether the VMs that we were connected to are still there.
 Health judge_health(const std::vector<Member>& members, const Slice& slice);

@@ -1,14 +1,14 @@
-#include "target/group_identity.h"
+#include "pods/group/identity.h"
 
 #include <fmt/format.h>
 
 #include "base/digest.h"
 #include "base/errors.h"
+#include "pods/group/ranks.h"
 #include "process/descriptor.h"
 #include "protocol/requests.h"
 #include "run/pod_run.h"
 #include "ssh/transport.h"
-#include "target/group_ranks.h"
 
 namespace tpu {
 namespace {

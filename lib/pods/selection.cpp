@@ -1,4 +1,4 @@
-#include "target/selection.h"
+#include "pods/selection.h"
 
 #include <fmt/format.h>
 

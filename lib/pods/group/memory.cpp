@@ -1,8 +1,8 @@
-#include "target/group_memory.h"
+#include "pods/group/memory.h"
 
+#include "pods/group/routes.h"
+#include "pods/pod_memory.h"
 #include "ssh/masters.h"
-#include "target/group_routes.h"
-#include "target/pod_memory.h"
 
 namespace tpu {
 namespace {

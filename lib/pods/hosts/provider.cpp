@@ -1,10 +1,10 @@
+#include "pods/provider.h"
 #include "base/digest.h"
+#include "pods/hosts/host_list.h"
+#include "pods/selection.h"
 #include "process/batch.h"
 #include "ssh/flags.h"
 #include "ssh/runtime_folder.h"
-#include "target/host_list.h"
-#include "target/provider.h"
-#include "target/selection.h"
 
 namespace tpu {
 namespace {

@@ -3,7 +3,7 @@
 #include "gcloud/client.h"
 #include "gcloud/group_argv.h"
 #include "history/group_note.h"
-#include "target/group_state.h"
+#include "pods/group/state.h"
 
 namespace tpu {
 
@@ -12,7 +12,7 @@ class GroupLifecycle : public Lifecycle {
  public:
   GroupLifecycle(Gcloud& gcloud, const GroupAddress& group, const CreateSpec& spec);
 
-  Sight look() override;
+  PodState observe() override;
   Strings places() const override { return {group_.place()}; }
   std::string wanted() const override;
   std::optional<Refusal> create(size_t place, Duration expiry) override;
@@ -23,17 +23,17 @@ class GroupLifecycle : public Lifecycle {
   Strings remove_command(size_t place) const override;
 
   /// A look that is enough for logging in: of a running group, it may not tell whether it is a slice.
-  Sight glance() { return look(/*is_thorough=*/false); }
+  PodState glance() { return look(/*is_thorough=*/false); }
   /// What the last look found.
   const GroupView& view() const { return view_; }
   bool has_just_seen_it() const { return Clock::now() - seen_ready_ < std::chrono::seconds(3); }
 
  private:
-  Sight look(bool is_thorough);
-  Sight survey(bool is_thorough);
-  Sight missing();
+  PodState look(bool is_thorough);
+  PodState survey(bool is_thorough);
+  PodState missing();
   Captured ask(const Strings& argv);
-  std::string mismatch(const Sight& sight) const;
+  std::string mismatch(const PodState& sight) const;
   bool claim_members();
   /// By the settings, or else as it was; 0 if neither says.
   int size_to_make() const;
@@ -45,7 +45,7 @@ class GroupLifecycle : public Lifecycle {
   const CreateSpec& spec_;
   const History history_;
   GroupView view_;
-  Sight sight_;
+  PodState sight_;
   Time seen_ready_;
 };
 

@@ -1,11 +1,11 @@
-#include "target/tpu_routes.h"
+#include "pods/tpu/routes.h"
 
 #include <fmt/format.h>
 
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
-#include "target/gcloud_login.h"
-#include "target/tpu_state.h"
+#include "pods/gcloud_login.h"
+#include "pods/tpu/state.h"
 
 namespace tpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "target/pod_memory.h"
+#include "pods/pod_memory.h"
 
 #include <nlohmann/json.hpp>
 

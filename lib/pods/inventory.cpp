@@ -1,4 +1,4 @@
-#include "target/inventory.h"
+#include "pods/inventory.h"
 
 #include "gcloud/group_argv.h"
 #include "gcloud/group_description.h"

@@ -1,4 +1,4 @@
-#include "target/provider.h"
+#include "pods/provider.h"
 
 namespace tpu {
 

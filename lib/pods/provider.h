@@ -8,8 +8,8 @@
 #include "base/narrator.h"
 #include "base/pod.h"
 #include "config/specs.h"
+#include "pods/lifecycle.h"
 #include "process/child.h"
-#include "target/lifecycle.h"
 
 namespace tpu {
 

@@ -1,11 +1,11 @@
-#include "target/group_lifecycle.h"
+#include "pods/group/lifecycle.h"
 
 #include <fmt/format.h>
 
 #include "base/shell.h"
 #include "config/values.h"
 #include "gcloud/messages.h"
-#include "target/group_memory.h"
+#include "pods/group/memory.h"
 
 namespace tpu {
 namespace {
@@ -16,8 +16,8 @@ using namespace std::chrono_literals;
 constexpr Duration kClaimPeriod = 10min;
 constexpr Duration kEmptyingPatience = 15min;
 
-Sight unseen(const Captured& answer, const std::string& name) {
-  return {.state = Sight::State::unknown,
+PodState unseen(const Captured& answer, const std::string& name) {
+  return {.phase = PodState::Phase::unknown,
           .text = explain_compute_failure(answer.err, name),
           .is_final = classify_failure(answer.err) != GcloudFailure::passing};
 }
@@ -69,10 +69,10 @@ Captured GroupLifecycle::ask(const Strings& argv) {
 }
 
 /// The usual mistake is a zone for a regional group, or the reverse.
-Sight GroupLifecycle::missing() {
-  Sight sight{.state = Sight::State::absent,
-              .text = fmt::format("{} was not found in {}", group_.name(), group_.place()),
-              .can_be_made = false};
+PodState GroupLifecycle::missing() {
+  PodState sight{.phase = PodState::Phase::absent,
+                 .text = fmt::format("{} was not found in {}", group_.name(), group_.place()),
+                 .can_be_made = false};
   const Captured all = ask(group_.all_groups_argv());
   for (const Group& other : all.status == 0 ? parse_groups(all.out) : std::vector<Group>()) {
     if (other.name != group_.name()) continue;
@@ -87,7 +87,7 @@ Sight GroupLifecycle::missing() {
   return sight;
 }
 
-Sight GroupLifecycle::survey(bool is_thorough) {
+PodState GroupLifecycle::survey(bool is_thorough) {
   const std::string name = group_.name();
   const std::vector<Captured> lists = gcloud_.run(
       {Gcloud::command(group_.members_argv()), Gcloud::command(group_.vms_argv())}, /*quiet=*/true);
@@ -109,18 +109,18 @@ Sight GroupLifecycle::survey(bool is_thorough) {
       }
     }
   }
-  Sight sight = judge_group(view_, name, unix_now());
+  PodState sight = judge_group(view_, name, unix_now());
   sight.is_ours = claim_members();
   sight.mismatch = mismatch(sight);
   // A request of ours that has brought no VM holds no data, whatever it is for.
-  const bool is_our_request = sight.state == Sight::State::queued && sight.is_ours;
-  if (!view_.is_slice() && !is_our_request && sight.state != Sight::State::absent) {
+  const bool is_our_request = sight.phase == PodState::Phase::queued && sight.is_ours;
+  if (!view_.is_slice() && !is_our_request && sight.phase != PodState::Phase::absent) {
     sight.protection =
         fmt::format("{} is not known to be one TPU slice; to delete its VMs and their disks, run: {}", name,
                     quote_all(remove_command(0)));
   }
-  if (sight.state == Sight::State::absent) sight.advice = "for VMs, use tpu-config create or --create";
-  if (sight.state == Sight::State::stopped) {
+  if (sight.phase == PodState::Phase::absent) sight.advice = "for VMs, use tpu-config create or --create";
+  if (sight.phase == PodState::Phase::stopped) {
     sight.advice = view_.is_slice()
                        ? "someone may have stopped it, so it is left alone: start its VMs, or run "
                          "tpu-config delete and tpu-config create"
@@ -130,11 +130,11 @@ Sight GroupLifecycle::survey(bool is_thorough) {
   return sight;
 }
 
-Sight GroupLifecycle::look() {
+PodState GroupLifecycle::observe() {
   return look(/*is_thorough=*/true);
 }
 
-Sight GroupLifecycle::look(bool is_thorough) {
+PodState GroupLifecycle::look(bool is_thorough) {
   view_ = {};
   seen_ready_ = {};
   try {
@@ -142,10 +142,10 @@ Sight GroupLifecycle::look(bool is_thorough) {
   } catch (const BadInput&) {
     throw;
   } catch (const std::runtime_error& error) {
-    sight_ = {Sight::State::unknown, error.what()};
+    sight_ = {PodState::Phase::unknown, error.what()};
   }
-  if (sight_.state == Sight::State::unknown) return sight_;
-  if (sight_.state == Sight::State::ready) seen_ready_ = Clock::now();
+  if (sight_.phase == PodState::Phase::unknown) return sight_;
+  if (sight_.phase == PodState::Phase::ready) seen_ready_ = Clock::now();
   // Masters to VMs that have been replaced look alive for some seconds more.
   if (const auto known = recall_group(group_); known && known->slices.front().id != sight_.id)
     forget_group(group_);
@@ -168,11 +168,11 @@ bool GroupLifecycle::claim_members() {
   return note.members == digest_members(names);
 }
 
-std::string GroupLifecycle::mismatch(const Sight& sight) const {
+std::string GroupLifecycle::mismatch(const PodState& sight) const {
   const TargetSpec& target = group_.target;
   const Hardware& hardware = view_.hardware;
   const int size = size_by_settings(target);
-  if (sight.state == Sight::State::absent && size_to_make() == 0)
+  if (sight.phase == PodState::Phase::absent && size_to_make() == 0)
     return "its size is not known; add --num_tpu_hosts N, or --tpu_type such as tpu7x-32";
   if (size != 0 && !view_.members.empty() && size != std::ssize(view_.members)) {
     return fmt::format("it has {}, not {}; correct --tpu_type or --num_tpu_hosts",
@@ -222,7 +222,7 @@ std::optional<Refusal> GroupLifecycle::remove() {
   if (size != 0) {
     // Whoever goes on after we are killed must know how large the slice was.
     write_group_note(history_,
-                     {.size = sight_.state == Sight::State::dead ? size : read_group_note(history_).size,
+                     {.size = sight_.phase == PodState::Phase::dead ? size : read_group_note(history_).size,
                       .members = read_group_note(history_).members});
     gcloud_.narrator().on_notice(fmt::format("resizing {} from {} to 0", group_.name(), size));
     if (auto refusal = resize(0)) return refusal;

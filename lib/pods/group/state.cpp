@@ -1,8 +1,8 @@
-#include "target/group_state.h"
+#include "pods/group/state.h"
 
 #include <fmt/format.h>
 
-#include "target/group_ranks.h"
+#include "pods/group/ranks.h"
 
 namespace tpu {
 namespace {
@@ -58,8 +58,8 @@ std::string describe_members(const std::vector<Member>& members, const std::stri
 }
 
 /// Of a group with VMs that are off, about which it is doing nothing.
-Sight::State state_when_struck(const GroupView& view, const Group& group, UnixMs now) {
-  using enum Sight::State;
+PodState::Phase state_when_struck(const GroupView& view, const Group& group, UnixMs now) {
+  using enum PodState::Phase;
   if (!view.is_slice()) return group.repairs ? coming : stopped;
   if (!view.hardware.is_spot) return stopped;
   if (std::ranges::all_of(view.members, is_off)) return dead;
@@ -106,8 +106,8 @@ GroupView join_lists(std::vector<Member> members, std::vector<Vm> vms) {
   return view;
 }
 
-Sight judge_group(const GroupView& view, const std::string& name, UnixMs now) {
-  using enum Sight::State;
+PodState judge_group(const GroupView& view, const std::string& name, UnixMs now) {
+  using enum PodState::Phase;
   const std::vector<Member>& members = view.members;
   const std::string text = describe_members(members, name);
   if (view.is_running() && view.vms.size() == members.size()) return {ready, text, view.id()};
@@ -118,7 +118,7 @@ Sight judge_group(const GroupView& view, const std::string& name, UnixMs now) {
   const Group group = view.group.value_or(Group());
   if (group.parked > 0 || std::ranges::any_of(members, is_parked)) return {stopped, text};
   if (members.empty())
-    return group.size == 0 ? Sight{absent, name + " has size 0"} : Sight{queued, name + " is CREATING"};
+    return group.size == 0 ? PodState{absent, name + " has size 0"} : PodState{queued, name + " is CREATING"};
   if (group.size == 0 || std::ranges::all_of(members, is_being_removed)) return {leaving, text};
   const auto is_awaited = [](const Member& member) {
     return member.action.starts_with("CREATING") && (member.status.empty() || member.status == "PENDING");
@@ -127,9 +127,9 @@ Sight judge_group(const GroupView& view, const std::string& name, UnixMs now) {
   const bool has_loss = std::ranges::any_of(members, is_struck);
   const bool is_idle = std::ranges::all_of(members, &std::string::empty, &Member::action);
   const bool is_in_repair = std::ranges::count(members, "REPAIRING", &Member::status) != 0;
-  const Sight::State state =
+  const PodState::Phase state =
       has_loss && is_idle && !is_in_repair ? state_when_struck(view, group, now) : coming;
-  return {.state = state, .text = text, .is_dying = state == coming && has_loss};
+  return {.phase = state, .text = text, .is_dying = state == coming && has_loss};
 }
 
 Health judge_health(const std::vector<Member>& members, const Slice& slice) {

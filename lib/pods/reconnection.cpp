@@ -1,7 +1,7 @@
-#include "target/reconnection.h"
+#include "pods/reconnection.h"
 
 #include "base/errors.h"
-#include "target/selection.h"
+#include "pods/selection.h"
 
 namespace tpu {
 

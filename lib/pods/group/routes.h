@@ -2,7 +2,7 @@
 
 #include "gcloud/client.h"
 #include "gcloud/group_argv.h"
-#include "target/group_state.h"
+#include "pods/group/state.h"
 
 namespace tpu {
 

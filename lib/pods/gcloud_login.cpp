@@ -1,4 +1,4 @@
-#include "target/gcloud_login.h"
+#include "pods/gcloud_login.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "target/group_routes.h"
+#include "pods/group/routes.h"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,9 @@
 
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
-#include "target/gcloud_login.h"
-#include "target/group_identity.h"
-#include "target/group_ranks.h"
+#include "pods/gcloud_login.h"
+#include "pods/group/identity.h"
+#include "pods/group/ranks.h"
 
 namespace tpu {
 namespace {

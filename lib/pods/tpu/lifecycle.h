@@ -3,7 +3,7 @@
 #include "gcloud/argv.h"
 #include "gcloud/client.h"
 #include "gcloud/description.h"
-#include "target/lifecycle.h"
+#include "pods/lifecycle.h"
 
 namespace tpu {
 
@@ -13,7 +13,7 @@ class TpuLifecycle : public Lifecycle {
   /// Each look moves `tpu` to the zone where it is.
   TpuLifecycle(Gcloud& gcloud, TpuAddress& tpu, const CreateSpec& spec);
 
-  Sight look() override;
+  PodState observe() override;
   Strings places() const override { return zones_; }
   std::string wanted() const override { return tpu_.target.tpu_type; }
   std::optional<Refusal> create(size_t place, Duration expiry) override;
@@ -29,8 +29,8 @@ class TpuLifecycle : public Lifecycle {
 
  private:
   Strings look_command(size_t place) const;
-  Sight read_sight(const Captured& answer, size_t place, Strings& nodes) const;
-  void look_at_nodes(const Strings& nodes, Sight& sight);
+  PodState read_sight(const Captured& answer, size_t place, Strings& nodes) const;
+  void look_at_nodes(const Strings& nodes, PodState& sight);
   std::optional<Refusal> order(const Strings& argv);
 
   Gcloud& gcloud_;
@@ -38,10 +38,10 @@ class TpuLifecycle : public Lifecycle {
   const CreateSpec& spec_;
   Strings zones_;
   Time seen_ready_;
-  std::vector<Sight> sights_;  ///< Of the last look, the one that counts first.
+  std::vector<PodState> sights_;  ///< Of the last look, the one that counts first.
 };
 
 /// What the API's words for a TPU or a queued resource mean for us.
-Sight::State state_of(const Description& description, Resource kind);
+PodState::Phase state_of(const Description& description, Resource kind);
 
 }  // namespace tpu

@@ -2,7 +2,7 @@
 
 #include "gcloud/argv.h"
 #include "gcloud/client.h"
-#include "target/provider.h"
+#include "pods/provider.h"
 
 namespace tpu {
 

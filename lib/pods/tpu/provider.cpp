@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "target/pod_memory.h"
-#include "target/provider.h"
-#include "target/reconnection.h"
-#include "target/tpu_lifecycle.h"
-#include "target/tpu_routes.h"
-#include "target/tpu_state.h"
+#include "pods/pod_memory.h"
+#include "pods/provider.h"
+#include "pods/reconnection.h"
+#include "pods/tpu/lifecycle.h"
+#include "pods/tpu/routes.h"
+#include "pods/tpu/state.h"
 
 namespace tpu {
 namespace {
@@ -106,8 +106,8 @@ class TpuProvider : public Provider {
   /// Moves to whichever of its zones the TPU is in.
   void locate() {
     if (lifecycle_.places().size() == 1) return;
-    const Sight sight = lifecycle_.look();
-    if (sight.state == Sight::State::unknown) throw std::runtime_error(sight.text);
+    const PodState sight = lifecycle_.observe();
+    if (sight.phase == PodState::Phase::unknown) throw std::runtime_error(sight.text);
     if (sight.place != 0) narrator_.on_detail(sight.text);
   }
 
