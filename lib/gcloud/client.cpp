@@ -1,6 +1,7 @@
 #include "gcloud/client.h"
 
 #include "base/errors.h"
+#include "gcloud/defaults.h"
 #include "gcloud/messages.h"
 #include "process/batch.h"
 
@@ -22,8 +23,7 @@ fs::path require_gcloud() {
 
 Command Gcloud::command(const Strings& argv) {
   require_gcloud();
-  // Its log files would keep the whole command, tokens and all.
-  return {.argv = argv, .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}}, .ends_with_us = true};
+  return {.argv = argv, .env = gcloud_variables(), .ends_with_us = true};
 }
 
 void Gcloud::relay(std::string_view messages) const {
@@ -63,10 +63,10 @@ std::vector<Captured> Gcloud::run(std::vector<Command> commands, bool quiet) {
 }
 
 std::string Gcloud::default_project() {
-  const Captured answer = run({command({"gcloud", "config", "get-value", "project"})}, /*quiet=*/true)[0];
-  if (trim(answer.out).empty())
+  std::string project = ask_gcloud_defaults(*this).project;
+  if (project.empty())
     throw std::runtime_error("none is set; add --project, or run: gcloud config set project NAME");
-  return std::string(trim(answer.out));
+  return project;
 }
 
 void throw_gcloud_failure(std::string_view messages, const std::string& name) {

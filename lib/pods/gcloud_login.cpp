@@ -3,12 +3,12 @@
 #include <fcntl.h>
 
 #include "base/digest.h"
+#include "gcloud/argv.h"
 #include "gcloud/client.h"
+#include "gcloud/defaults.h"
 #include "gcloud/route_record.h"
 #include "ssh/flags.h"
 #include "ssh/runtime_folder.h"
-
-extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS does not declare it.
 
 namespace tpu {
 namespace {
@@ -19,14 +19,6 @@ std::string advice_if_unreachable(const ConnectionSpec& connection) {
     return "--internal_ip works only from inside its network; from outside, use --tunnel_through_iap";
   return "if there is no route to its public address, add --tunnel_through_iap, or --internal_ip from inside "
          "its network";
-}
-
-/// The account, project and zone that gcloud would use where we name none.
-std::string active_configuration() {
-  const fs::path folder = folder_from("CLOUDSDK_CONFIG", home_folder() / ".config/gcloud");
-  std::string name = environment_value("CLOUDSDK_ACTIVE_CONFIG_NAME");
-  if (name.empty()) name = trim(read_or_empty(folder / "active_config"));
-  return read_or_empty(folder / "configurations" / ("config_" + (name.empty() ? "default" : name)));
 }
 
 }  // namespace
@@ -49,16 +41,19 @@ Descriptor await_right_to_make_key(Loop& loop, const ConnectionSpec& connection)
   return is_present(key) && is_present(key + ".pub") ? Descriptor() : std::move(lock);
 }
 
-std::string login_key(const std::string& name, const Strings& choices, const ConnectionSpec& connection) {
-  Strings parts;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (std::string_view(*entry).starts_with("CLOUDSDK_")) parts.emplace_back(*entry);
-  }
-  std::ranges::sort(parts);
-  append(parts, choices);
-  append(parts, {active_configuration(), ssh_config_text(ssh_flag_words(connection)), home_folder().string(),
+std::string login_key(const std::string& name, const TargetSpec& target, const ConnectionSpec& connection) {
+  const GcloudDefaults defaults = read_gcloud_defaults();
+  const std::string& zone = target.tpu_zone.empty() ? defaults.zone : target.tpu_zone;
+  Strings parts = {target.tpu_name, target.queued_resource, target.instance_group,
+                   target.project.empty() ? defaults.project : target.project,
+                   target.region.empty() ? zone : target.region};
+  ConnectionSpec spelled_alike = connection;
+  if (!connection.ssh_key_file.empty())
+    spelled_alike.ssh_key_file = fs::absolute(connection.ssh_key_file).lexically_normal().string();
+  append(parts, connection_flags(spelled_alike));
+  append(parts, gcloud_identity());
+  append(parts, {ssh_config_text(ssh_flag_words(connection)), home_folder().string(),
                  environment_value("USER"), environment_value("LOGNAME")});
-  if (!connection.ssh_key_file.empty()) parts.push_back(fs::absolute(connection.ssh_key_file).string());
   return target_prefix(name) + digest(parts).substr(0, 16);
 }
 

@@ -14,9 +14,9 @@ Command with_recording_ssh(const Strings& argv);
 /// Two gclouds that both find no key would both make one. The lock is held only if there is none.
 Descriptor await_right_to_make_key(Loop& loop, const ConnectionSpec& connection);
 
-/// A name for everything that picks the pod or the login, starting with the prefix of `name`. `choices` are
-/// what we tell gcloud; what it takes from its own configuration is added.
-std::string login_key(const std::string& name, const Strings& choices, const ConnectionSpec& connection);
+/// A name for everything that picks the pod or the login, starting with the prefix of `name`. A project or
+/// zone that is named and one that is gcloud's default give the same key.
+std::string login_key(const std::string& name, const TargetSpec& target, const ConnectionSpec& connection);
 
 /// For Route::socket, in the pod that has this key.
 std::string socket_stem(const Route& route, const std::string& key);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "gcloud/defaults.h"
 #include "protocol/greeting.h"
 #include "ssh/diagnosis.h"
 #include "ssh/locked_key.h"
@@ -146,7 +147,7 @@ void Masters::start_ssh(Opening& opening) {
   // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
   const Descriptor messages = open_file(opening.log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
   const Command command{.argv = master_argv(opening),
-                        .env = {{"CLOUDSDK_CORE_DISABLE_FILE_LOGGING", "1"}},  // For an IAP tunnel.
+                        .env = gcloud_variables(),  // For an IAP tunnel.
                         .stdio = {-1, -1, messages.get()},
                         .ends_with_us = true};  // Not the master, which it forks.
   opening.ssh.emplace(loop_, command,

@@ -119,7 +119,7 @@ Pod pod_in_order(const GroupAddress& group, const GroupView& view, const std::ve
 }  // namespace
 
 std::string group_key(const GroupAddress& group) {
-  return login_key(group.name(), group.ssh_argv(group.name(), group.place(), ""), group.connection);
+  return login_key(group.name(), group.target, group.connection);
 }
 
 Route route_like(Route route, const Vm& sample, const Vm& vm) {

@@ -75,9 +75,7 @@ void add_slice(const SliceRoutes& slice, size_t usual_size, const std::string& k
 }  // namespace
 
 std::string pod_key(const TpuAddress& tpu) {
-  Strings parts = tpu.slice_argv(tpu.name(), "");
-  parts.push_back(tpu.target.queued_resource);
-  return login_key(tpu.name(), parts, tpu.connection);
+  return login_key(tpu.name(), tpu.target, tpu.connection);
 }
 
 std::variant<Pod, RanWithoutUs> capture_routes(Gcloud& gcloud, const TpuAddress& tpu,
