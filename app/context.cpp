@@ -13,11 +13,11 @@
 namespace tpu {
 namespace {
 
-void require_open_files(const Settings& settings, size_t workers) {
-  const bool in_turns = settings.parallel && !settings.fail_fast && settings.name.empty();
-  const size_t sessions = in_turns ? std::min(workers, static_cast<size_t>(*settings.parallel)) : workers;
-  const size_t files = (settings.log_dir.empty() ? 0 : 2) + (settings.output == "fold" ? 2 : 0);
-  const size_t needed = 7 * sessions * (settings.send_stdin ? 2 : 1) + files * workers + 32;
+void require_open_files(const SiteSpec& spec, const OutputSpec& output, size_t workers) {
+  const size_t sessions =
+      spec.workers_at_once ? std::min(workers, static_cast<size_t>(*spec.workers_at_once)) : workers;
+  const size_t files = (output.log_dir.empty() ? 0 : 2) + (output.output == "fold" ? 2 : 0);
+  const size_t needed = 7 * sessions * (spec.sends_stdin ? 2 : 1) + files * workers + 32;
   if (const size_t limit = raise_open_file_limit(); limit < needed) {
     throw BadInput(
         fmt::format("{} need {} open files and the hard limit is {}; raise ulimit -Hn, or add --parallel N",
@@ -28,38 +28,42 @@ void require_open_files(const Settings& settings, size_t workers) {
 }  // namespace
 
 Provider* Context::provider() {
-  if (!provider_)
-    provider_ = make_provider({loop, report, settings, settings, settings, settings.origin, problems});
+  if (!provider_) {
+    provider_ = make_provider({loop, report, site_spec_.target, site_spec_.create, site_spec_.connection,
+                               invocation.origin, problems});
+  }
   return provider_.get();
 }
 
 Site& Context::site() {
   if (site_) return *site_;
+  const TargetSpec& target = site_spec_.target;
+  const Origins& origin = invocation.origin;
   // A name that was refused has been reported already.
   const bool attempted =
-      !(settings.origin("tpu_name") + settings.origin("queued_resource") + settings.origin("instance_group"))
-           .empty();
-  if (provider() == nullptr && (problems.empty() || (!attempted && !settings.incomplete)))
+      origin.is_given("tpu_name") || origin.is_given("queued_resource") || origin.is_given("instance_group");
+  if (provider() == nullptr && (problems.empty() || (!attempted && !invocation.incomplete)))
     problems.add("",
                  "no TPU is named; add --tpu_name NAME, or set tpu_name in tpu-config.toml (or use --hosts)");
   problems.throw_if_any();
   const auto connect = [this](const Pod& pod) {
-    require_open_files(settings, choose_workers(settings, pod).size());
+    require_open_files(site_spec_, output, choose_workers(site_spec_.target, pod).size());
     sweep_scratch_folders();
-    return ssh_transport(loop, pod, settings.persist);
+    return ssh_transport(loop, pod, site_spec_.connection.persist);
   };
-  const bool is_regional = !settings.instance_group.empty() && !settings.region.empty();
-  history_.emplace(provider_->connection_names(), settings.project,
-                   is_regional ? settings.region : settings.tpu_zone, settings.fallback_zone);
-  return site_.emplace(Site{loop, *provider_, connect, report, settings, settings.connect_timeout, &*history_,
-                            settings.settle});
+  const bool is_regional = !target.instance_group.empty() && !target.region.empty();
+  history_.emplace(provider_->connection_names(), target.project,
+                   is_regional ? target.region : target.tpu_zone, target.fallback_zone);
+  return site_.emplace(Site{loop, *provider_, connect, report, target, site_spec_.connection.connect_timeout,
+                            &*history_, site_spec_.settle});
 }
 
 std::string Context::announcement() {
+  const TargetSpec& target = site_spec_.target;
   std::string text = "tpu-config: " + site().provider.title();
-  if (settings.node != "all") text += ", node " + settings.node;
-  if (settings.worker != "all") text += ", worker " + settings.worker;
-  if (!settings.files_read.empty()) text += " (read " + join(settings.files_read, ", ") + ")";
+  if (target.node != "all") text += ", node " + target.node;
+  if (target.worker != "all") text += ", worker " + target.worker;
+  if (!invocation.files_read.empty()) text += " (read " + join(invocation.files_read, ", ") + ")";
   return text;
 }
 
@@ -68,7 +72,7 @@ void Context::announce() {
 }
 
 bool Context::begin(std::string_view verb) {
-  if (settings.debug) {
+  if (invocation.debug) {
     console.say(fmt::format("# {}: would connect and carry out {}", announcement(), verb));
     return false;
   }
@@ -76,7 +80,7 @@ bool Context::begin(std::string_view verb) {
   // doctor waits after its first checks. To the others, a `wait` that a job's config sets must not mean
   // hours.
   const bool is_urgent = verb == "stop" || verb == "logs" || verb == "status";
-  if (verb != "doctor" && (!is_urgent || settings.origin.is_flag("wait"))) site().provider.await();
+  if (verb != "doctor" && (!is_urgent || invocation.origin.is_flag("wait"))) site().provider.await();
   return true;
 }
 

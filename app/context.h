@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/settings.h"
+#include "config/specs.h"
 #include "process/background.h"
 #include "process/writer.h"
 #include "report/report.h"
@@ -8,12 +8,26 @@
 
 namespace tpu {
 
+/// What a Site is made from.
+struct SiteSpec {
+  TargetSpec target;
+  CreateSpec create;
+  ConnectionSpec connection;
+  Duration settle{};
+  /// These two say how many files will be open at once.
+  std::optional<int> workers_at_once;
+  bool sends_stdin = false;
+};
+
 /// What every verb works with.
 class Context {
  public:
-  Context(const Settings& given, Problems& found) : settings(given), problems(found) {}
+  Context(Invocation called, OutputSpec shown, Problems& found)
+      : invocation(std::move(called)), output(std::move(shown)), problems(found) {}
 
-  /// The provider of the pod that the settings name, or null. It may add to `problems`.
+  /// Names the pod. Call it before `provider` and `site`, which are made only once.
+  void set_site(SiteSpec spec) { site_spec_ = std::move(spec); }
+  /// The provider of that pod, or null if none is named. It may add to `problems`.
   Provider* provider();
   /// Throws all problems, and that no pod is named if so. Starts nothing.
   Site& site();
@@ -29,22 +43,24 @@ class Context {
   void complain(std::string_view message, int status);
   /// Gives the status of `action`, or says what it threw and gives the status of that.
   int attempt(const std::function<int()>& action);
-  bool wants_json() const { return settings.output == "json"; }
+  bool wants_json() const { return output.output == "json"; }
 
   /// Waits until our output is written. Ctrl-C ends the process at once, since it may never be.
   void flush();
 
-  const Settings& settings;
+  const Invocation invocation;
+  const OutputSpec output;
   Problems& problems;
   Loop loop;
   Writer writer;
   Console console{writer, Console::style_from_environment()};
-  Report report{console, settings};
+  Report report{console, output};
   std::optional<Background> background;  ///< For a keeper that is to detach.
 
  private:
   std::string announcement();
 
+  SiteSpec site_spec_;
   std::unique_ptr<Provider> provider_;
   std::optional<History> history_;
   std::optional<Site> site_;

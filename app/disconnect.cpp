@@ -4,10 +4,10 @@
 
 namespace tpu {
 
-int disconnect_verb(Context& context) {
+int disconnect_verb(Context& context, const DisconnectRequest& request) {
   const Provider* provider = context.provider();
   context.problems.throw_if_any();
-  if (context.settings.debug) {
+  if (request.debug) {
     context.console.say("# would close the connections");
     return kSuccess;
   }

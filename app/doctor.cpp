@@ -102,14 +102,14 @@ class Checkup {
 
 }  // namespace
 
-int doctor_verb(Context& context) {
+int doctor_verb(Context& context, const DoctorRequest& request) {
   if (!context.begin("doctor")) return kSuccess;
   Checkup checkup(context);
   const bool has_ssh = checkup.check("ssh", [] {
     if (const auto ssh = find_program("ssh")) return ssh->string();
     throw std::runtime_error("it is not on PATH; install OpenSSH's client");
   });
-  if (find_program("rsync") || !context.settings.upload.empty()) {
+  if (find_program("rsync") || request.needs_rsync) {
     checkup.check("rsync", [] { return require_rsync().string(); });
   } else {
     checkup.note("rsync", {"it is not on PATH, and uploads and fetch need it", "install rsync"});

@@ -7,13 +7,12 @@
 
 namespace tpu {
 
-int fetch_verb(Context& context) {
-  const Settings& settings = context.settings;
+int fetch_verb(Context& context, const FetchRequest& request) {
   context.problems.attempt("", require_rsync);
   if (!context.begin("fetch")) return kSuccess;
   Fleet fleet(context.site());
   const Outcome outcome =
-      fetch(fleet, {settings.operands[0], settings.operands[1], settings.parallel, settings.allow_missing});
+      fetch(fleet, {request.operands[0], request.operands[1], request.parallel, request.allow_missing});
   for (const Result& worker : outcome.pod.workers) {
     if (context.wants_json()) context.console.write(kOut, fetch_event(worker));
   }

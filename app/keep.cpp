@@ -7,6 +7,7 @@
 #include "job/wind_up.h"
 #include "process/hook.h"
 #include "report/json_events.h"
+#include "verbs.h"
 
 namespace tpu {
 namespace {
@@ -16,16 +17,16 @@ using namespace std::chrono_literals;
 /// What the user sees and hears of a keeper.
 class KeptRun {
  public:
-  KeptRun(Context& context, Plan job, std::optional<Plan> setup)
+  KeptRun(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup)
       : context_(context),
-        settings_(context.settings),
-        hook_(context.loop, context.report, settings_.on_event),
-        keeper_(context.site(), std::move(job), std::move(setup), settings_,
+        request_(request),
+        hook_(context.loop, context.report, request_.on_event),
+        keeper_(context.site(), std::move(job), std::move(setup), request_,
                 [this](const JobEvent& event) { on_event(event); }) {}
 
   int run() {
     // Mistakes show in the first seconds; a wait for capacity may take hours.
-    if (context_.background && settings_.detach_after == Duration::zero()) leave_in(10s);
+    if (context_.background && request_.detach_after == Duration::zero()) leave_in(10s);
     int status = context_.attempt([this] { return see_through(); });
     leaving_.reset();
     const bool is_dismissed = keeper_.store().is_dismissed();
@@ -44,7 +45,7 @@ class KeptRun {
  private:
   int conclude(const Outcome& outcome) {
     return context_.conclude(
-        outcome, {.composition = &keeper_.last_plan().composition, .keep_going = settings_.keep_going});
+        outcome, {.composition = &keeper_.last_plan().composition, .keep_going = request_.keep_going});
   }
 
   int see_through() {
@@ -55,7 +56,7 @@ class KeptRun {
             context_.console.paint(kErr, Colour::green, keeper_.store().name() + " succeeded"));
       return status;
     } catch (const DeadlineReached&) {
-      context_.complain("--deadline " + format_duration(settings_.deadline) + " has passed", kTimedOut);
+      context_.complain("--deadline " + format_duration(request_.deadline) + " has passed", kTimedOut);
       return kTimedOut;
     }
   }
@@ -65,22 +66,22 @@ class KeptRun {
     Lifecycle* cloud = site.provider.lifecycle();
     const bool is_over = status == kSuccess || status == kFailed || status == kTimedOut || status == kGone;
     int trouble = kSuccess;
-    if (is_over && !settings_.fetch.empty()) {
+    if (is_over && !request_.fetch.empty()) {
       trouble = status == kGone || keeper_.attempts() == 0 ? kGone : context_.attempt([&] {
         int worst = kSuccess;
-        for (const Outcome& failed : fetch_results(site, settings_, settings_.allow_missing))
+        for (const Outcome& failed : fetch_results(site, request_, request_.allow_missing))
           worst = std::max(worst, context_.conclude(failed));
         return worst;
       });
     }
     const bool is_due =
-        settings_.delete_after == "end" ? is_over : settings_.delete_after == "success" && status == kSuccess;
+        request_.delete_after == "end" ? is_over : request_.delete_after == "success" && status == kSuccess;
     const bool may_hold_results = trouble != kSuccess && keeper_.attempts() > 0;
     if (is_due && may_hold_results)
       context_.console.say("--delete_after: not deleting it, as --fetch has not succeeded");
     if (is_due && !may_hold_results && delete_if_safe(site, keeper_)) {
       context_.console.say("no TPU is left");
-    } else if (cloud != nullptr && (settings_.create || !settings_.delete_after.empty()) &&
+    } else if (cloud != nullptr && (request_.create || !request_.delete_after.empty()) &&
                !keeper_.store().is_dismissed()) {
       remind_of_cost(context_, cloud->observe());
     }
@@ -93,8 +94,8 @@ class KeptRun {
     if (context_.wants_json()) context_.console.write(kOut, job_event(event));
     hook_.call(job_event(event));
     if (!context_.background || context_.background->is_released()) return;
-    if (event.kind == JobEvent::Kind::start) leave_in(settings_.detach_after);
-    if (event.kind == JobEvent::Kind::failure && settings_.detach_after > Duration::zero()) leaving_.reset();
+    if (event.kind == JobEvent::Kind::start) leave_in(request_.detach_after);
+    if (event.kind == JobEvent::Kind::failure && request_.detach_after > Duration::zero()) leaving_.reset();
   }
 
   void leave_in(Duration delay) {
@@ -114,7 +115,7 @@ class KeptRun {
   }
 
   Context& context_;
-  const Settings& settings_;
+  const RunRequest& request_;
   Hook hook_;
   Keeper keeper_;
   Loop::Pending leaving_;
@@ -122,10 +123,15 @@ class KeptRun {
 
 }  // namespace
 
-int keep(Context& context, Plan job, std::optional<Plan> setup) {
+int keep(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup) {
   // The history and the lock go by name.
   if (job.spec.name.empty()) job.spec.name = "job-" + random_hex(6);
-  return KeptRun(context, std::move(job), std::move(setup)).run();
+  return KeptRun(context, request, std::move(job), std::move(setup)).run();
+}
+
+int keep_verb(Context& context, const KeepRequest& request) {
+  context.problems.throw_if_any();
+  throw BadInput(request.operands.front() + " holds no stored job");
 }
 
 std::optional<std::string> end_keeper(Context& context, const std::string& wanted) {

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "config/requests.h"
 #include "context.h"
 #include "job/plan.h"
 
 namespace tpu {
 
 /// Runs a job under a keeper, to its very end, and gives the exit status.
-int keep(Context& context, Plan job, std::optional<Plan> setup);
+int keep(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup);
 
 /// For stop: ends this computer's keeper of the job that `wanted` names, and gives that job's name if there
 /// was one.

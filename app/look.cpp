@@ -44,9 +44,9 @@ std::string keeper_text(Context& context, const std::string& wanted) {
 }
 
 /// Asking a pod that is still being made would take a minute, and fail.
-Sighting sight_run(Context& context, const std::string& wanted, bool may_be_ahead) {
+Sighting sight_run(Context& context, const std::string& wanted, std::optional<int> attempt,
+                   bool may_be_ahead) {
   const History& history = *context.site().history;
-  const std::optional<int> attempt = context.settings.attempt;
   for (const std::string& name : KeptJob::live_names(history)) {
     if (!KeptJob(history, name).awaits_pod()) continue;
     Sighting sighting = recall_run(context.site(), wanted, attempt);
@@ -59,30 +59,28 @@ Sighting sight_run(Context& context, const std::string& wanted, bool may_be_ahea
 
 }  // namespace
 
-int logs_verb(Context& context) {
-  const Settings& settings = context.settings;
+int logs_verb(Context& context, const LogsRequest& request) {
   if (!context.begin("logs")) return kSuccess;
-  Sighting sighting = sight_run(context, settings.wanted_run(), /*may_be_ahead=*/false);
-  const Outcome outcome = show_logs(context.site(), sighting, settings);
+  Sighting sighting = sight_run(context, request.wanted_run(), request.attempt, /*may_be_ahead=*/false);
+  const Outcome outcome = show_logs(context.site(), sighting, request);
   if (outcome.pod.end == PodResult::End::reader_left) return kReaderLeft;
   return context.conclude(outcome);
 }
 
-int status_verb(Context& context) {
-  const Settings& settings = context.settings;
+int status_verb(Context& context, const StatusRequest& request) {
   if (!context.begin("status")) return kSuccess;
   const bool redraws =
       context.writer.is_terminal(kOut) && context.console.has_status_line() && !context.wants_json();
-  std::string wanted = settings.wanted_run();
+  std::string wanted = request.wanted_run();
   for (long shown_lines = 0;; context.loop.sleep(std::chrono::seconds(2))) {
-    const std::string keeper = keeper_text(context, settings.wanted_run());
-    Sighting sighting = sight_run(context, wanted, /*may_be_ahead=*/!keeper.empty());
+    const std::string keeper = keeper_text(context, request.wanted_run());
+    Sighting sighting = sight_run(context, wanted, request.attempt, /*may_be_ahead=*/!keeper.empty());
     const RunStatus status = read_status(context.site(), sighting);
     const std::string text = keeper + status_text(context, sighting, status);
     context.console.write(kOut, (shown_lines > 0 ? fmt::format("\x1b[{}A\x1b[J", shown_lines) : "") + text);
     const bool is_kept = !keeper.empty() && !KeptJob::live_names(*context.site().history).empty();
     const bool goes_on =
-        settings.follow &&
+        request.follow &&
         (is_kept || (sighting.run.live() && !sighting.is_from_history && status.outcome.pod.all_ok()));
     if (context.writer.failure() == EPIPE) return kReaderLeft;
     if (!goes_on) return context.conclude(status.outcome);
@@ -91,10 +89,10 @@ int status_verb(Context& context) {
   }
 }
 
-int stacks_verb(Context& context) {
+int stacks_verb(Context& context, const StacksRequest& request) {
   if (!context.begin("stacks")) return kSuccess;
   Fleet fleet(context.site());
-  const RunStacks found = read_stacks(fleet, context.settings.wanted_run());
+  const RunStacks found = read_stacks(fleet, request.wanted_run());
   if (context.wants_json()) {
     for (const auto& [id, stack] : found.stacks) context.console.write(kOut, stack_event(id, stack));
   } else {

@@ -16,56 +16,11 @@
 namespace tpu {
 namespace {
 
-int print(Context& context, const std::string& text) {
-  context.console.write(kOut, text);
-  return kSuccess;
-}
-
-int dispatch(const CommandLine& line, Context& context) {
-  const Settings& settings = context.settings;
-  if (settings.help) return print(context, help_text(*line.verb));
-  if (settings.version) return print(context, "tpu-config " TPU_CONFIG_VERSION "\n");
-  if (settings.show_config) {
-    context.problems.throw_if_any();
-    return print(context, show_config(settings));
-  }
-  const std::map<std::string_view, int (*)(Context&)> actions = {
-      {"", run_verb},
-      {"runs", runs_verb},
-      {"attach", attach_verb},
-      {"logs", logs_verb},
-      {"status", status_verb},
-      {"stacks", stacks_verb},
-      {"create", create_verb},
-      {"delete", delete_verb},
-      {"list", list_verb},
-      {"submit", submit_verb},
-      {"stop", stop_verb},
-      {"fetch", fetch_verb},
-      {"shell", shell_verb},
-      {"doctor", doctor_verb},
-      {"recipes", recipes_verb},
-      {"generate", generate_verb},
-      {"disconnect", disconnect_verb},
-  };
-  if (line.verb->bit == Verb::kSubmit) refuse_pod_flags(line, settings, context.problems);
-  for (const std::string& warning : context.problems.empty() ? unused_flags(line, settings) : Strings())
-    context.console.say("tpu-config: warning: " + warning);
-  return actions.at(line.verb->name)(context);
-}
-
-int run_command_line(const Strings& arguments) {
-  Problems problems;
-  const CommandLine line = parse_command_line(arguments, problems);
-  const Settings settings = load_settings(line, problems);
-  const bool detaches = settings.detach || settings.detach_after > Duration::zero();
-  const bool starts_keeper =
-      line.verb->name.empty() && settings.needs_keeper() && !settings.debug && !settings.show_config;
-  std::optional<Background> background;
-  if (starts_keeper && detaches && problems.empty()) background = Background::fork_now();
-  Context context(settings, problems);
-  context.background = std::move(background);
-  int status = context.attempt([&] { return dispatch(line, context); });
+/// Gives `action` a context, and then sees its output written.
+int with_context(const Invocation& invocation, const OutputSpec& output, Problems& problems,
+                 const std::function<int(Context&)>& action) {
+  Context context(invocation, output, problems);
+  int status = context.attempt([&] { return action(context); });
   context.flush();
   // A closed pipe or terminal is the reader's choice. Anything else has lost output that was wanted.
   if (const int error = context.writer.failure(); error != 0 && error != EPIPE && error != EIO) {
@@ -73,6 +28,75 @@ int run_command_line(const Strings& arguments) {
     if (status == kSuccess) status = kNotReached;
   }
   return status;
+}
+
+int print(const std::string& text) {
+  Problems none;
+  return with_context(default_settings(), default_settings(), none, [&](Context& context) {
+    context.console.write(kOut, text);
+    return kSuccess;
+  });
+}
+
+SiteSpec site_spec(const Settings& taken) {
+  const bool in_turns = !taken.fail_fast && taken.name.empty();
+  return {.target = taken,
+          .create = taken,
+          .connection = taken,
+          .settle = taken.settle,
+          .workers_at_once = in_turns ? taken.parallel : std::nullopt,
+          .sends_stdin = taken.send_stdin};
+}
+
+bool detaches_keeper(const Verb& verb, const Settings& taken) {
+  const bool has_keeper = verb.name == KeepRequest::kVerb || taken.needs_keeper();
+  return has_keeper && !taken.debug && (taken.detach || taken.detach_after > Duration::zero());
+}
+
+/// `taken` is what the verb's request holds of `settings`, with the defaults for the rest.
+int run_verb_with(const CommandLine& line, const Settings& settings, const Settings& taken,
+                  Problems& problems, const std::function<int(Context&)>& verb) {
+  std::optional<Background> background;
+  if (problems.empty() && detaches_keeper(*line.verb, taken)) background = Background::fork_now();
+  return with_context(taken, taken, problems, [&](Context& context) {
+    context.background = std::move(background);
+    context.set_site(site_spec(taken));
+    for (const std::string& warning : problems.empty() ? unused_flags(line, settings) : Strings())
+      context.console.say("tpu-config: warning: " + warning);
+    return verb(context);
+  });
+}
+
+using VerbAction = std::function<int(const CommandLine&, const Settings&, Problems&)>;
+
+template <typename Request>
+std::pair<std::string_view, VerbAction> action_of(int (*verb)(Context&, const Request&)) {
+  return {Request::kVerb, [verb](const CommandLine& line, const Settings& settings, Problems& problems) {
+            const auto request = request_from<Request>(settings);
+            return run_verb_with(line, settings, request.template as<Settings>(), problems,
+                                 [&](Context& context) { return verb(context, request); });
+          }};
+}
+
+int run_command_line(const Strings& arguments) {
+  Problems problems;
+  const CommandLine line = parse_command_line(arguments, problems);
+  const Settings settings = load_settings(line, problems);
+  if (settings.help) return print(help_text(*line.verb));
+  if (settings.version) return print("tpu-config " TPU_CONFIG_VERSION "\n");
+  if (settings.show_config) {
+    problems.throw_if_any();
+    return print(show_config(settings));
+  }
+  if (line.verb->name == SubmitRequest::kVerb) refuse_pod_flags(line, settings, problems);
+  const std::map<std::string_view, VerbAction> actions = {
+      action_of(run_verb),      action_of(keep_verb),       action_of(runs_verb),   action_of(attach_verb),
+      action_of(logs_verb),     action_of(status_verb),     action_of(stacks_verb), action_of(create_verb),
+      action_of(delete_verb),   action_of(list_verb),       action_of(submit_verb), action_of(stop_verb),
+      action_of(fetch_verb),    action_of(shell_verb),      action_of(doctor_verb), action_of(recipes_verb),
+      action_of(generate_verb), action_of(disconnect_verb),
+  };
+  return actions.at(line.verb->name)(line, settings, problems);
 }
 
 /// So that `ps` does not show a value given with --env for as long as the run lasts.
@@ -104,7 +128,8 @@ int main(int argc, char** argv) {
   const fs::path name = fs::path(argv[0]).filename();
   return report_errors(
       [](std::string_view text, int /*status*/) {
-        write_all(STDERR_FILENO, "tpu-config: " + std::string(text) + "\n");
+        for (const std::string& line : split(text, '\n'))
+          write_all(STDERR_FILENO, "tpu-config: " + line + "\n");
       },
       [&] {
         // gcloud and rsync start this same binary through links of these names.

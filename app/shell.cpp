@@ -44,13 +44,11 @@ class Forwards {
 
 }  // namespace
 
-int shell_verb(Context& context) {
+int shell_verb(Context& context, const ShellRequest& request) {
   if (!context.begin("shell")) return kSuccess;
-  const Settings& settings = context.settings;
   // A shell is also for finding out what is wrong, so a variable that is missing does not keep it shut.
   Problems missing;
-  const LoginSpec spec{settings.workdir, settings.venv,
-                       resolve_environment(settings, settings.origin, missing)};
+  const LoginSpec spec{request.workdir, request.venv, resolve_environment(request, request.origin, missing)};
   for (const std::string& problem : missing.messages())
     context.console.say("tpu-config: warning: " + problem);
   Fleet fleet(context.site());
@@ -60,7 +58,7 @@ int shell_verb(Context& context) {
   const WorkerId worker = fleet.chosen().front();
   context.loop.catch_hang_up();
   Forwards forwards(fleet, worker);
-  for (const std::string& text : context.settings.forward) {
+  for (const std::string& text : request.forward) {
     const Forward forward = parse_forward(text);
     forwards.add(forward);
     context.console.say(fmt::format("localhost:{} leads to port {} of {}", forward.local_port,

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/shell.h"
-#include "config/load.h"
 #include "exit_status.h"
 #include "report/json_events.h"
 #include "verbs.h"
@@ -13,33 +12,25 @@
 namespace tpu {
 namespace {
 
-bool names_steps(const Settings& settings) {
-  return settings.install_accelerate || !settings.steps.empty();
-}
-
-void require_submit_settings(const Settings& settings, Problems& problems) {
-  if (settings.incomplete) return;
+void require_submit_settings(const SubmitRequest& request, Problems& problems) {
+  if (request.incomplete) return;
   for (const auto& [key, example] :
        {std::pair("region", "us-central1"), {"image", "gcr.io/PROJECT/NAME"}, {"tpu_type", "v5e-4"}}) {
-    if (settings.origin(key).empty())
+    if (request.origin(key).empty())
       problems.add("", fmt::format("submit needs --{0}, as in --{0} {1}", key, example));
   }
-  if (!names_steps(settings))
+  if (!request.install_accelerate && request.steps.empty())
     problems.add("",
                  "there are no steps to run; add --command, --command_file or --recipe (see submit --help)");
 }
 
-Submission check_submission(const Settings& settings, Problems& problems) {
-  require_submit_settings(settings, problems);
-  Submission submission =
-      plan_submission(settings, settings, settings, settings, settings, settings.origin, problems);
-  if (!settings.setup.empty()) {
-    const Settings setup = load_setup(settings, problems);
-    if (!names_steps(setup) && setup.upload.empty() && !setup.incomplete)
-      problems.add(settings.origin("setup"), "[profile." + settings.setup + "] has no steps and no uploads");
-    submission.setup = plan_stage(setup, setup, setup.origin, problems);
-  }
-  if (!settings.debug && problems.empty() && !find_program("gcloud"))
+Submission check_submission(const SubmitRequest& request, Problems& problems) {
+  require_submit_settings(request, problems);
+  Submission submission = plan_submission(request.as<TargetSpec>(), request.as<CreateSpec>(), request,
+                                          request, request.as<JobSpec>(), request.origin, problems);
+  if (const auto& setup = request.setup_profile)
+    submission.setup = plan_stage(setup->steps, setup->job, setup->origin, problems);
+  if (!request.debug && problems.empty() && !find_program("gcloud"))
     problems.add("", "gcloud is not on PATH; install it from https://cloud.google.com/sdk/docs/install");
   problems.throw_if_any();
   return submission;
@@ -125,14 +116,13 @@ int follow_submitted(Context& context, VertexService& service, const CustomJob& 
 
 }  // namespace
 
-int submit_verb(Context& context) {
-  const Settings& settings = context.settings;
-  const Submission submission = check_submission(settings, context.problems);
+int submit_verb(Context& context, const SubmitRequest& request) {
+  const Submission submission = check_submission(request, context.problems);
   const ImagePlan plan = plan_image(submission);
-  if (settings.debug) return print_submission(context, submission, plan);
+  if (request.debug) return print_submission(context, submission, plan);
   context.console.say(
-      fmt::format("tpu-config: {} on Vertex AI in {}{}", settings.tpu_type, settings.region,
-                  settings.files_read.empty() ? "" : " (read " + join(settings.files_read, ", ") + ")"));
+      fmt::format("tpu-config: {} on Vertex AI in {}{}", request.tpu_type, request.region,
+                  request.files_read.empty() ? "" : " (read " + join(request.files_read, ", ") + ")"));
 
   std::optional<BuildFolder> folder(std::in_place, context.loop, context.report, plan);
   Gcloud gcloud(context.loop, context.report);
@@ -145,7 +135,7 @@ int submit_verb(Context& context) {
   const CustomJob job = create_custom_job(service, folder->spec_path());
   folder.reset();  // A job may last for days, and we may be killed.
   context.console.say("submitted " + job.name);
-  if (!settings.detach || service.is_interrupted()) return follow_submitted(context, service, job);
+  if (!request.detach || service.is_interrupted()) return follow_submitted(context, service, job);
   context.console.write(kOut, context.wants_json() ? detached_event(job.name) : job.name + "\n");
   for (const std::string& hint : job_hints(service.commands, job)) context.console.say(hint);
   return kSuccess;

@@ -78,11 +78,11 @@ void print_deletion(Context& context, const Lifecycle& cloud) {
     print_command(context, cloud.remove_command(place), place == 0 ? "" : "if it is in this zone");
 }
 
-int create_verb(Context& context) {
+int create_verb(Context& context, const CreateRequest& request) {
   const Lifecycle* cloud = lifecycle_for(context, "create");
   if (cloud != nullptr) cloud->check_creatable(context.problems);
   Site& site = context.site();
-  if (context.settings.debug) {
+  if (request.debug) {
     print_creation(context, *site.provider.lifecycle());
     return kSuccess;
   }
@@ -96,14 +96,13 @@ int create_verb(Context& context) {
   return kSuccess;
 }
 
-int delete_verb(Context& context) {
-  const Settings& settings = context.settings;
+int delete_verb(Context& context, const DeleteRequest& request) {
   lifecycle_for(context, "delete");
-  if (!settings.yes && !settings.debug && isatty(STDIN_FILENO) == 0)
+  if (!request.yes && !request.debug && isatty(STDIN_FILENO) == 0)
     context.problems.add("", "delete asks first, and there is no terminal to ask on; add --yes");
   Site& site = context.site();
   Lifecycle& cloud = *site.provider.lifecycle();
-  if (settings.debug) {
+  if (request.debug) {
     print_deletion(context, cloud);
     return kSuccess;
   }
@@ -117,11 +116,11 @@ int delete_verb(Context& context) {
     if (!sight.protection.empty()) throw BadInput(sight.protection);
     return sight;
   };
-  if (!settings.yes && !is_confirmed(context, observe())) {
+  if (!request.yes && !is_confirmed(context, observe())) {
     context.console.say("nothing was deleted");
     return kInterrupted;
   }
-  if (settings.yes && !kept.empty() && !settings.instance_group.empty())
+  if (request.yes && !kept.empty() && !request.instance_group.empty())
     observe();  // A refusal must end no keeper.
   // Or it would make another.
   for (const std::string& name : kept) end_keeper(context, name);
@@ -132,11 +131,10 @@ int delete_verb(Context& context) {
   return kSuccess;
 }
 
-int list_verb(Context& context) {
-  const Settings& settings = context.settings;
+int list_verb(Context& context, const ListRequest& request) {
   context.problems.throw_if_any();
-  const TpuAddress project{settings, settings};
-  if (settings.debug) {
+  const TpuAddress project{request.as<TargetSpec>(), request.as<ConnectionSpec>()};
+  if (request.debug) {
     for (const Strings& argv : inventory_commands(project)) print_command(context, argv);
     return kSuccess;
   }
@@ -144,7 +142,7 @@ int list_verb(Context& context) {
   context.report.on_waiting("asking gcloud");
   std::vector<Holding> holdings = take_inventory(gcloud, project);
   for (Holding& holding : holdings)
-    holding.runs = runs_going_on(holding.description.name, settings.project, holding.description.zone);
+    holding.runs = runs_going_on(holding.description.name, request.project, holding.description.zone);
   if (holdings.empty()) context.console.say("the project has no TPU and no queued resource");
   if (!holdings.empty()) context.console.write(kOut, format_inventory(holdings, context.wants_json()));
   return kSuccess;

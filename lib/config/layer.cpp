@@ -11,6 +11,7 @@ namespace tpu {
 namespace {
 
 struct Writer {
+  const Setting& setting;
   Settings& to;
   const std::string& value;
   const std::string& origin;
@@ -21,6 +22,10 @@ struct Writer {
   void operator()(StepKind kind) const { to.steps.push_back({kind, value, origin}); }
 
   void operator()(std::optional<int> Settings::*member) const {
+    if (value == "unlimited" && setting.has(Setting::kMayBeUnlimited)) {
+      to.*member = kUnlimited;
+      return;
+    }
     const auto number = parse_number(value);
     if (!number || *number > 1'000'000'000)
       throw BadInput(fmt::format("\"{}\" is not a whole number", value));
@@ -90,7 +95,7 @@ void apply_layer(const Layer& layer, Settings& settings, Problems& problems) {
     for (const std::string& value : assignment.values) {
       problems.attempt(origin.starts_with("--") ? origin : origin + ": " + setting.key(), [&] {
         check(setting, value);
-        std::visit(Writer{settings, value, origin}, setting.field);
+        std::visit(Writer{setting, settings, value, origin}, setting.field);
       });
     }
   }

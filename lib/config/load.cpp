@@ -110,7 +110,7 @@ void check_combinations(const Settings& settings, Problems& problems) {
 
 /// A group is in a region or in a zone. A file may well have a zone for its other pods.
 void settle_group_place(Settings& settings, const Verb& verb, Problems& problems) {
-  if (settings.instance_group.empty() || (verb.bit & Verb::kOnPod) == 0) return;
+  if (settings.instance_group.empty() || !verb.takes("instance_group") || !verb.takes("region")) return;
   const bool zone_is_flag = settings.origin.is_flag("tpu_zone");
   if (zone_is_flag && settings.origin.is_flag("region"))
     problems.add("--region", "an instance group is regional or zonal; drop --region or --tpu_zone");
@@ -132,7 +132,7 @@ void check_verb(const CommandLine& line, Problems& problems) {
     problems.add(assignment.origin, owner.name.empty() ? fmt::format("does not go with {}; drop one", verb)
                                                        : fmt::format("is for tpu-config {}", owner.name));
   }
-  if ((line.verb->bit & Verb::kWithSteps) == 0 && !line.arguments.empty())
+  if (!line.verb->takes("command") && !line.arguments.empty())
     problems.add("", fmt::format("{} takes no words after --", verb));
   // As from an unset variable, where `stop ""` must not mean "whatever is running".
   if (std::ranges::count(line.operands, "") != 0)
@@ -170,7 +170,7 @@ Settings merge_found_files(const CommandLine& line, const Settings& flags, Probl
   std::vector<fs::path> paths = discover_files();
   const Problems before = problems;
   Settings settings = merge(paths, line, flags, problems);
-  const bool needs_target = (line.verb->bit & (Verb::kOnPod | Verb::kSubmit)) != 0;
+  const bool needs_target = line.verb->takes("region");
   if (names_pod(settings) || settings.incomplete || !needs_target) return settings;
   std::optional<fs::path> above;
   problems.attempt("", [&] { above = find_in_parents(); });
@@ -178,6 +178,43 @@ Settings merge_found_files(const CommandLine& line, const Settings& flags, Probl
   problems = before;  // It may have the profile that was missed.
   paths.insert(std::ranges::find(paths, fs::path(kProjectConfig)), *above);
   return merge(paths, line, flags, problems);
+}
+
+/// The files' top-level keys and that profile's.
+SetupProfile load_setup(const Settings& job, Problems& problems) {
+  Settings wanted;
+  wanted.config_file = job.config_file;
+  wanted.profile = {job.setup};
+  Problems found;
+  Settings setup = merge({job.files_read.begin(), job.files_read.end()}, {}, wanted, found);
+  // The files' own mistakes have been reported with the job.
+  for (const std::string& problem : found.messages()) {
+    if (problem.starts_with("--profile"))
+      problems.add(job.origin("setup"), std::string(trim(cut(problem, ':').second)));
+  }
+  if (setup.peer_ssh && setup.sudo)
+    problems.add(setup.origin("sudo"), "peer_ssh connects your own user, not root");
+  if (setup.steps.empty() && !setup.install_accelerate && setup.upload.empty() && !setup.peer_ssh &&
+      found.empty())
+    problems.add(job.origin("setup"), "[profile." + job.setup + "] has no steps and no uploads");
+  setup.once = true;
+  setup.name.clear();
+  setup.detach = setup.replace = false;
+  setup.detach_after = {};
+  return {setup, setup, setup.origin};
+}
+
+/// Secrets, and what came from the pod in the first place.
+void list_never_uploaded(Settings& settings) {
+  Strings paths = settings.env_file;
+  if (settings.setup_profile) append(paths, settings.setup_profile->job.env_file);
+  for (const std::string& value : settings.fetch) paths.push_back(split_upload(value).second);
+  paths.push_back(settings.log_dir);
+  for (const std::string& path : paths) {
+    if (!path.empty() && path != "-")
+      settings.never_upload.push_back(without_last_slash(fs::absolute(path).lexically_normal()).string());
+  }
+  if (settings.setup_profile) settings.setup_profile->job.never_upload = settings.never_upload;
 }
 
 }  // namespace
@@ -200,7 +237,7 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   apply_layer(line.layer, flags, problems);
   if (flags.help || flags.version) return flags;
 
-  Settings settings = merge_found_files(line, flags, problems);
+  Settings settings = line.verb->takes("config_file") ? merge_found_files(line, flags, problems) : flags;
   settings.operands = line.operands;
   if (settings.steps.empty() && !settings.install_accelerate && !line.arguments.empty()) {
     settings.steps.push_back({StepKind::command, quote_all(line.arguments), "--"});
@@ -216,28 +253,11 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   // A warm connection would hide what is broken.
   if (line.verb->name == "doctor") settings.persist = Duration::zero();
   check_verb(line, problems);
+  if (line.verb->takes("setup") && !settings.setup.empty())
+    settings.setup_profile = load_setup(settings, problems);
+  if (line.verb->takes("upload")) list_never_uploaded(settings);
+  settings.needs_rsync = !settings.upload.empty() || !settings.fetch.empty();
   return settings;
-}
-
-Settings load_setup(const Settings& job, Problems& problems) {
-  Settings wanted;
-  wanted.config_file = job.config_file;
-  wanted.profile = {job.setup};
-  Problems found;
-  Settings setup = merge({job.files_read.begin(), job.files_read.end()}, {}, wanted, found);
-  // The files' own mistakes have been reported with the job.
-  for (const std::string& problem : found.messages()) {
-    if (problem.starts_with("--profile"))
-      problems.add(job.origin("setup"), std::string(trim(cut(problem, ':').second)));
-  }
-  if (setup.peer_ssh && setup.sudo)
-    problems.add(setup.origin("sudo"), "peer_ssh connects your own user, not root");
-  setup.once = true;
-  setup.name.clear();
-  setup.detach = setup.replace = false;
-  setup.detach_after = {};
-  setup.incomplete = !found.empty();
-  return setup;
 }
 
 Strings beyond_gcloud(const Settings& settings) {

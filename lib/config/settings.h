@@ -4,8 +4,27 @@
 
 namespace tpu {
 
-/// Everything that flags and config files decide. Only config, manual and app see it whole.
-struct Settings : TargetSpec,
+/// The profile that --setup names, to be run as under --once.
+struct SetupProfile {
+  StepSpec steps;
+  JobSpec job;
+  Origins origin;
+};
+
+// The parts that only a verb reads.
+// clang-format off
+struct ConfigPart { std::string config_file; Strings profile; bool show_config = false; };
+struct SetupProfilePart { std::optional<SetupProfile> setup_profile; };
+struct AllowMissingPart { bool allow_missing = false; };
+struct YesPart { bool yes = false; };
+struct ForwardPart { Strings forward; };
+struct GcloudOnlyPart { bool gcloud_only = false; };
+struct NeedsRsyncPart { bool needs_rsync = false; };
+// clang-format on
+
+/// Everything that flags and config files decide. A verb gets a part of it: see requests.h.
+struct Settings : Invocation,
+                  TargetSpec,
                   CreateSpec,
                   KeepSpec,
                   ImageSpec,
@@ -13,20 +32,18 @@ struct Settings : TargetSpec,
                   StepSpec,
                   JobSpec,
                   OutputSpec,
-                  LogSpec {
-  bool allow_missing = false, yes = false;
-  std::string config_file;
-  Strings profile;
-  bool debug = false, show_config = false, help = false, version = false;
-
-  Strings operands;         ///< The verb's own words.
-  Strings files_read;       ///< Config files, in the order they were merged.
-  bool incomplete = false;  ///< A config file could not be read, so what is missing may be in it.
-  Strings withheld;         ///< Variables whose value came in a flag.
-  Origins origin;
-
-  /// The id or name that a verb was given; a profile's `name` serves too.
-  std::string wanted_run() const { return operands.empty() ? name : operands.front(); }
+                  LogSpec,
+                  ConfigPart,
+                  SetupProfilePart,
+                  AllowMissingPart,
+                  YesPart,
+                  ForwardPart,
+                  GcloudOnlyPart,
+                  NeedsRsyncPart {
+  Strings withheld;  ///< Variables whose value came in a flag.
 };
+
+/// The built-in defaults alone.
+const Settings& default_settings();
 
 }  // namespace tpu

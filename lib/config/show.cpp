@@ -19,7 +19,7 @@ std::string toml_string(const std::string& text) {
 std::string toml_value(const Setting& setting, const std::string& value) {
   const bool bare =
       setting.is_switch() || std::holds_alternative<std::optional<int> Settings::*>(setting.field);
-  return bare ? value : toml_string(rebase(setting, value, fs::current_path()));
+  return bare && value != "unlimited" ? value : toml_string(rebase(setting, value, fs::current_path()));
 }
 
 std::string comment(const std::string& origin) {

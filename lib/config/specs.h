@@ -6,21 +6,55 @@
 #include "base/duration.h"
 #include "base/text.h"
 
-// The parts of the settings, so that each folder takes only what it uses. table.cpp says what each
-// member means.
+// The settings in specs, so that each folder takes only what it uses. A Part is a piece of a spec that some
+// verb takes without the rest; see requests.h. table.cpp says what each member means.
 namespace tpu {
 
+// clang-format off
+struct PodNamePart { std::string tpu_name; };
+struct PodKindPart : PodNamePart { std::string queued_resource, instance_group; Strings hosts; };
+struct ZonePart { std::string tpu_zone; };
+struct ZonesPart : ZonePart { Strings fallback_zone; };
+struct ProjectPart { std::string project; };
+struct RegionPart { std::string region; };
+struct TypePart { std::string tpu_type; };
+struct ReadinessPart { std::optional<int> num_tpu_hosts; Duration wait{}; };
+struct SpotPart { bool spot = false; };
+struct SetupPart { std::string setup; };
+struct SettlePart { Duration settle{}; };
+struct AlphaPart { bool use_alpha = false; };
+struct FolderPart { std::string workdir, venv; };
+struct EnvPart { Strings env; };
+struct VariablesPart : EnvPart { Strings env_file; };
+struct PeersPart { bool peers = false, peer_ssh = false; };
+struct InputPart { std::string interactive; bool send_stdin = false; };
+struct SudoPart { bool sudo = false; };
+struct NamePart { std::string name; };
+struct DetachPart { bool detach = false; };
+struct FailFastPart { bool fail_fast = false; };
+struct TimeoutPart { Duration timeout{}; };
+struct GracePart { Duration grace{}; };
+struct ParallelPart { std::optional<int> parallel; };
+struct FormatPart { std::string output; };
+struct LogDirPart { std::string log_dir; };
+struct TimestampsPart { bool timestamps = false; };
+struct VerbosePart { bool verbose = false; };
+struct TailPart { std::optional<int> tail; };
+struct AttemptPart { std::optional<int> attempt; bool follow = false; };
+// clang-format on
+
+struct UploadPart {
+  Strings upload, upload_exclude;
+  Strings never_upload;  ///< Absolute: the files of --env_file, and the folders of --fetch and --log_dir.
+};
+
 /// Which machines.
-struct TargetSpec {
-  std::string tpu_name, tpu_zone, project, queued_resource, instance_group, region, node, worker, tpu_type;
-  Strings hosts, fallback_zone;
-  std::optional<int> num_tpu_hosts;
-  Duration wait{};
+struct TargetSpec : PodKindPart, ZonesPart, ProjectPart, RegionPart, TypePart, ReadinessPart {
+  std::string node, worker;
 };
 
 /// What a new TPU is to be like, beyond its name, zone and type.
-struct CreateSpec {
-  bool spot = false;
+struct CreateSpec : SpotPart {
   std::string runtime_version, topology;
   Strings create_flag;
   std::optional<int> slices;
@@ -30,11 +64,11 @@ struct CreateSpec {
 constexpr int kUnlimited = 2'000'000'000;
 
 /// What is to be done before, between and after a job's attempts.
-struct KeepSpec {
+struct KeepSpec : SetupPart, SettlePart {
   bool create = false;
-  std::string setup, delete_after, on_event;
+  std::string delete_after, on_event;
   std::optional<int> restarts, retries;
-  Duration deadline{}, settle{}, linger{}, fetch_every{};
+  Duration deadline{}, linger{}, fetch_every{};
   Strings fetch;
 
   bool relaunches() const { return restarts.value_or(0) > 0 || retries.value_or(0) > 0; }
@@ -52,10 +86,10 @@ struct ImageSpec {
 };
 
 /// How to reach them.
-struct ConnectionSpec {
+struct ConnectionSpec : AlphaPart {
   std::string ssh_key_file;
-  Strings ssh_flag, forward;
-  bool use_alpha = false, internal_ip = false, tunnel_through_iap = false, gcloud_only = false;
+  Strings ssh_flag;
+  bool internal_ip = false, tunnel_through_iap = false;
   Duration connect_timeout{}, persist{};
 };
 
@@ -69,39 +103,38 @@ struct StepRequest {
 };
 
 /// What the script is made of.
-struct StepSpec {
+struct StepSpec : FolderPart {
   std::vector<StepRequest> steps;
   Strings arguments;  ///< The words after "--".
-  std::string accelerate_version, workdir, venv;
+  std::string accelerate_version;
   bool install_accelerate = false, keep_going = false;
 };
 
 /// What the script is given, and how it is run.
-struct JobSpec {
-  Strings upload, upload_exclude, env, env_file;
-  Strings never_upload;  ///< Local paths: the files of --env_file, and the folders of --fetch and --log_dir.
-  bool upload_delete = false, upload_direct = false, peers = false, peer_ssh = false, sudo = false,
-       once = false;
-  std::string name;
-  bool detach = false, replace = false, fail_fast = false;
-  Duration timeout{}, stall_timeout{}, detach_after{}, grace{};
-  std::string fail_on, interactive;
-  bool send_stdin = false;
-  std::optional<int> parallel;
+struct JobSpec : UploadPart,
+                 VariablesPart,
+                 PeersPart,
+                 InputPart,
+                 SudoPart,
+                 NamePart,
+                 DetachPart,
+                 FailFastPart,
+                 TimeoutPart,
+                 GracePart,
+                 ParallelPart {
+  bool upload_delete = false, upload_direct = false, once = false, replace = false;
+  Duration stall_timeout{}, detach_after{};
+  std::string fail_on;
 };
 
 /// What is shown of it.
-struct OutputSpec {
-  std::string output, log_dir;
-  bool timestamps = false, verbose = false;
-};
+struct OutputSpec : FormatPart, LogDirPart, TimestampsPart, VerbosePart {};
 
 /// Which part of a run's output is wanted.
-struct LogSpec {
-  std::optional<int> tail, attempt;
+struct LogSpec : TailPart, AttemptPart {
   Duration since{};
   std::string grep;
-  bool follow = false, keeper_log = false;
+  bool keeper_log = false;
 };
 
 /// Where each value came from, to start a message with.
@@ -114,6 +147,17 @@ struct Origins {
     return found == by_key.end() ? "" : found->second;
   }
   bool is_flag(const std::string& key) const { return (*this)(key).starts_with("--"); }
+  /// By a flag or a file.
+  bool is_given(const std::string& key) const { return by_key.contains(key); }
+};
+
+/// What every verb is told of how it was called.
+struct Invocation {
+  bool debug = false, help = false, help_all = false, version = false;
+  Strings operands;         ///< The verb's own words.
+  Strings files_read;       ///< Config files, in the order they were merged.
+  bool incomplete = false;  ///< A config file could not be read, so what is missing may be in it.
+  Origins origin;
 };
 
 }  // namespace tpu

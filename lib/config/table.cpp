@@ -2,163 +2,190 @@
 
 #include <algorithm>
 
+#include "config/requests.h"
 #include "config/values.h"
 
 namespace tpu {
+namespace {
+
+template <typename Part, typename... Requests>
+std::vector<std::string_view> verbs_holding(const std::tuple<Requests...>* /*requests*/) {
+  std::vector<std::string_view> names;
+  ((std::is_base_of_v<Part, Requests> ? names.push_back(Requests::kVerb) : void()), ...);
+  return names;
+}
+
+constexpr const AllRequests* kAllRequests = nullptr;
+
+template <typename Value, typename Part>
+Setting row(std::string_view name, Value Part::*member, std::string_view value_name, std::string_view help,
+            unsigned traits = 0, Setting::Check check = nullptr) {
+  const Setting::Field field = static_cast<Value Settings::*>(member);
+  return {name, field, value_name, help, verbs_holding<Part>(kAllRequests), traits, check};
+}
+
+Setting row(std::string_view name, StepKind kind, std::string_view value_name, std::string_view help,
+            unsigned traits, Setting::Check check = nullptr) {
+  return {name, kind, value_name, help, verbs_holding<StepSpec>(kAllRequests), traits, check};
+}
+
+}  // namespace
 
 const std::vector<SettingGroup>& setting_groups() {
   using S = Settings;
   using enum Setting::Trait;
-  using enum Verb::Bit;
   // clang-format off
   static const std::vector<SettingGroup> groups = {
     {"Pod", {
-      {"tpu_name", &S::tpu_name, "[USER@]NAME", "The TPU to run on.", kOnPod | kDisconnect, kTarget, check_login},
-      {"tpu_zone", &S::tpu_zone, "ZONE", "Its zone; without one, gcloud's default applies.", kOnPod, 0, check_name},
-      {"fallback_zone", &S::fallback_zone, "ZONE", "Another zone to find it in, or to create it in when there is no capacity.",
-       kOnPod, kBeyondGcloud, check_name},
-      {"project", &S::project, "PROJECT", "The Google Cloud project; without one, gcloud's default applies.", kOnPod | kList | kSubmit, 0, check_project},
-      {"queued_resource", &S::queued_resource, "[USER@]NAME", "Run on the slices of a queued resource instead.", kOnPod | kDisconnect,
-       kTarget | kBeyondGcloud, check_login},
-      {"instance_group", &S::instance_group, "[USER@]NAME", "Run on the VMs of a managed instance group instead, as TPU7x needs.",
-       kOnPod | kDisconnect, kTarget | kBeyondGcloud, check_login},
-      {"region", &S::region, "REGION", "The region of a regional instance group. For submit: where the job runs.", kOnPod | kSubmit, 0, check_name},
-      {"hosts", &S::hosts, "HOSTS", "Run on any ssh machines instead: a,user@b:2222, gpu[1-4], or @FILE with a list, hostfile or inventory.", kOnPod | kDisconnect,
-       kTarget | kBeyondGcloud | kNotDiscovered | kLocalPath},
-      {"worker", &S::worker, "LIST", "The workers of each slice to use: all, 3 or 0,2-5.", kConnecting,
-       kBeyondGcloud | kNumeric, check_ranges},
-      {"node", &S::node, "LIST", "The slices of a queued resource to use.", kConnecting, kBeyondGcloud | kNumeric, check_ranges},
-      {"wait", &S::wait, "DURATION", "Wait this long for the TPU to be ready, or for capacity to make it.", kConnecting | kCreate, kBeyondGcloud},
-      {"tpu_type", &S::tpu_type, "TYPE", "The type to create, such as v6e-16. A pod of another size is refused. "
-       "For submit: the type to run on.", kConnecting | kCreate | kSubmit,
-       kBeyondGcloud, check_tpu_type},
-      {"num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.", kConnecting | kCreate,
-       kBeyondGcloud, check_positive},
+      row("tpu_name", &S::tpu_name, "[USER@]NAME", "The TPU to run on.", kTarget, check_login),
+      row("tpu_zone", &S::tpu_zone, "ZONE", "Its zone; without one, gcloud's default applies.", 0, check_name),
+      row("fallback_zone", &S::fallback_zone, "ZONE", "Another zone to find it in, or to create it in when there is no capacity.",
+       kBeyondGcloud, check_name),
+      row("project", &S::project, "PROJECT", "The Google Cloud project; without one, gcloud's default applies.", 0, check_project),
+      row("queued_resource", &S::queued_resource, "[USER@]NAME", "Run on the slices of a queued resource instead.",
+       kTarget | kBeyondGcloud, check_login),
+      row("instance_group", &S::instance_group, "[USER@]NAME", "Run on the VMs of a managed instance group instead, as TPU7x needs.",
+       kTarget | kBeyondGcloud, check_login),
+      row("region", &S::region, "REGION", "The region of a regional instance group. For submit: where the job runs.", 0, check_name),
+      row("hosts", &S::hosts, "HOSTS", "Run on any ssh machines instead: a,user@b:2222, gpu[1-4], or @FILE with a list, hostfile or inventory.",
+       kTarget | kBeyondGcloud | kNotDiscovered | kLocalPath),
+      row("worker", &S::worker, "LIST", "The workers of each slice to use: all, 3 or 0,2-5.",
+       kBeyondGcloud | kNumeric, check_ranges),
+      row("node", &S::node, "LIST", "The slices of a queued resource to use.", kBeyondGcloud | kNumeric, check_ranges),
+      row("wait", &S::wait, "DURATION", "Wait this long for the TPU to be ready, or for capacity to make it.", kBeyondGcloud),
+      row("tpu_type", &S::tpu_type, "TYPE", "The type to create, such as v6e-16. A pod of another size is refused. "
+       "For submit: the type to run on.",
+       kBeyondGcloud, check_tpu_type),
+      row("num_tpu_hosts", &S::num_tpu_hosts, "N", "The same check by number; it overrides --tpu_type.",
+       kBeyondGcloud, check_positive),
     }},
     {"Creating and deleting", {
-      {"create", &S::create, "", "First make sure that the TPU is there, as the verb create does.", kRun,
-       kBeyondGcloud | kProfileOnly},
-      {"spot", &S::spot, "", "Create a spot TPU. For submit: run on a spot TPU.", kWithSteps | kCreate},
-      {"runtime_version", &S::runtime_version, "VERSION", "The software to create it with; by default its generation's.",
-       kRun | kCreate, 0, check_name},
-      {"slices", &S::slices, "N", "Create a queued resource of N slices.", kRun | kCreate, 0, check_positive},
-      {"create_flag", &S::create_flag, "FLAG", "Pass a flag to gcloud's create, as in --create_flag=--network=mine.",
-       kRun | kCreate, kNotDiscovered, check_create_flag},
-      {"delete_after", &S::delete_after, "success|end", "Delete the TPU when the job is over, if we made it and it is idle.",
-       kRun, kBeyondGcloud | kProfileOnly},
-      {"yes", &S::yes, "", "For delete: do not ask.", kDelete, kNotDiscovered},
+      row("create", &S::create, "", "First make sure that the TPU is there, as the verb create does.",
+       kBeyondGcloud | kProfileOnly),
+      row("spot", &S::spot, "", "Create a spot TPU. For submit: run on a spot TPU."),
+      row("runtime_version", &S::runtime_version, "VERSION", "The software to create it with; by default its generation's.",
+       0, check_name),
+      row("topology", &S::topology, "SHAPE", "The shape to create, such as 4x4x8; by default the type's own.", 0, check_topology),
+      row("slices", &S::slices, "N", "Create a queued resource of N slices.", 0, check_positive),
+      row("create_flag", &S::create_flag, "FLAG", "Pass a flag to gcloud's create, as in --create_flag=--network=mine.",
+       kNotDiscovered, check_create_flag),
+      row("delete_after", &S::delete_after, "success|end", "Delete the TPU when the job is over, if we made it and it is idle.",
+       kBeyondGcloud | kProfileOnly),
+      row("linger", &S::linger, "DURATION", "After a failure, wait this long before --delete_after deletes the TPU."),
+      row("yes", &S::yes, "", "For delete: do not ask.", kNotDiscovered),
     }},
     {"Steps", {
-      {"recipe", StepKind::recipe, "NAME [KEY=VALUE]...", "Run a built-in recipe, or your own .toml one.", kWithSteps, kExclusive | kLocalPath},
-      {"command", StepKind::command, "COMMAND...", "Run each value as one command.", kWithSteps, kExclusive, check_command},
-      {"command_file", StepKind::file, "FILE", "Run a #! script or a list of commands; - reads stdin.", kWithSteps, kExclusive | kLocalPath},
-      {"setup", &S::setup, "PROFILE", "First run that profile's uploads and steps, as under --once. "
-       "For submit: build that profile's uploads and steps into the image.", kWithSteps, kBeyondGcloud},
-      {"install_accelerate", &S::install_accelerate, "", "Install accelerate with pip before the other steps.", kWithSteps},
-      {"accelerate_version", &S::accelerate_version, "VERSION", "latest, dev, 1.2.0, or a range such as '>=1.0,<2'.", kWithSteps,
-       0, check_accelerate_version},
-      {"workdir", &S::workdir, "DIR", "Start there. Otherwise commands and lists alone start in /usr/share, and "
-       "anything with a script, recipe or upload in the worker's home. For shell: start there.", kWithSteps | kShell},
-      {"venv", &S::venv, "DIR", "Activate the venv or conda environment in this folder first.", kWithSteps | kShell},
-      {"keep_going", &S::keep_going, "", "Go on after a command fails; only the last one's status counts.", kWithSteps},
-      {"sudo", &S::sudo, "", "Run the steps as root.", kWithSteps, kExclusive | kBeyondGcloud},
-      {"once", &S::once, "", "Skip the steps where they have succeeded with the same environment and uploads.", kRun,
-       kBeyondGcloud},
+      row("recipe", StepKind::recipe, "NAME [KEY=VALUE]...", "Run a built-in recipe, or your own .toml one.", kExclusive | kLocalPath),
+      row("command", StepKind::command, "COMMAND...", "Run each value as one command.", kExclusive, check_command),
+      row("command_file", StepKind::file, "FILE", "Run a #! script or a list of commands; - reads stdin.", kExclusive | kLocalPath),
+      row("setup", &S::setup, "PROFILE", "First run that profile's uploads and steps, as under --once. "
+       "For submit: build that profile's uploads and steps into the image.", kBeyondGcloud),
+      row("install_accelerate", &S::install_accelerate, "", "Install accelerate with pip before the other steps."),
+      row("accelerate_version", &S::accelerate_version, "VERSION", "latest, dev, 1.2.0, or a range such as '>=1.0,<2'.",
+       0, check_accelerate_version),
+      row("workdir", &S::workdir, "DIR", "Start there. Otherwise commands and lists alone start in /usr/share, and "
+       "anything with a script, recipe or upload in the worker's home. For shell: start there."),
+      row("venv", &S::venv, "DIR", "Activate the venv or conda environment in this folder first."),
+      row("keep_going", &S::keep_going, "", "Go on after a command fails; only the last one's status counts."),
+      row("sudo", &S::sudo, "", "Run the steps as root.", kExclusive | kBeyondGcloud),
+      row("once", &S::once, "", "Skip the steps where they have succeeded with the same environment and uploads.",
+       kBeyondGcloud),
     }},
     {"Files and environment", {
-      {"upload", &S::upload, "SRC[:DEST]", "Send a file or folder first; a git checkout leaves out what git ignores.", kWithSteps,
-       kExclusive | kBeyondGcloud | kLocalPath},
-      {"upload_delete", &S::upload_delete, "", "Remove files that an earlier upload sent and that are now gone.", kRun},
-      {"upload_exclude", &S::upload_exclude, "PATTERN", "Leave out of uploads what matches, as a line of .gitignore would.",
-       kWithSteps, 0, check_exclusion},
-      {"upload_direct", &S::upload_direct, "", "Send uploads to each worker, and do not let one pass them on.", kRun},
-      {"env", &S::env, "NAME[=VALUE]", "Set a variable for the steps; NAME alone passes the local value. "
-       "For submit: put NAME=VALUE in the job's spec, which others can read.", kWithSteps | kShell,
-       kExclusive | kBeyondGcloud, check_variable},
-      {"env_file", &S::env_file, "FILE", "Set the variables of a dotenv file; --env wins over it.", kRun | kShell,
-       kBeyondGcloud | kLocalPath | kProfileOnly},
-      {"stdin", &S::send_stdin, "", "Send our stdin to every worker's steps.", kRun, kBeyondGcloud | kFlagOnly},
-      {"interactive", &S::interactive, "WORKER", "Give that worker's steps a terminal, as pdb needs: 3, or SLICE:3.", kRun,
-       kBeyondGcloud | kFlagOnly, check_worker},
-      {"allow_missing", &S::allow_missing, "", "For fetch and --fetch: succeed if at least one worker has the path.", kFetch | kRun},
-      {"peers", &S::peers, "", "Set TPU_CONFIG_HOSTS to the internal addresses of the whole pod.", kRun, kBeyondGcloud},
-      {"peer_ssh", &S::peer_ssh, "", "Also let the workers ssh to each other, and set TPU_CONFIG_HOSTFILE.", kRun,
-       kBeyondGcloud},
+      row("upload", &S::upload, "SRC[:DEST]", "Send a file or folder first; a git checkout leaves out what git ignores.",
+       kExclusive | kBeyondGcloud | kLocalPath),
+      row("upload_delete", &S::upload_delete, "", "Remove files that an earlier upload sent and that are now gone."),
+      row("upload_exclude", &S::upload_exclude, "PATTERN", "Leave out of uploads what matches, as a line of .gitignore would.",
+       0, check_exclusion),
+      row("upload_direct", &S::upload_direct, "", "Send uploads to each worker, and do not let one pass them on."),
+      row("env", &S::env, "NAME[=VALUE]", "Set a variable for the steps; NAME alone passes the local value. "
+       "For submit: put NAME=VALUE in the job's spec, which others can read.",
+       kExclusive | kBeyondGcloud, check_variable),
+      row("env_file", &S::env_file, "FILE", "Set the variables of a dotenv file; --env wins over it.",
+       kBeyondGcloud | kLocalPath | kProfileOnly),
+      row("stdin", &S::send_stdin, "", "Send our stdin to every worker's steps.", kBeyondGcloud | kFlagOnly),
+      row("interactive", &S::interactive, "WORKER", "Give that worker's steps a terminal, as pdb needs: 3, or SLICE:3.",
+       kBeyondGcloud | kFlagOnly, check_worker),
+      row("allow_missing", &S::allow_missing, "", "For fetch and --fetch: succeed if at least one worker has the path."),
+      row("peers", &S::peers, "", "Set TPU_CONFIG_HOSTS to the internal addresses of the whole pod.", kBeyondGcloud),
+      row("peer_ssh", &S::peer_ssh, "", "Also let the workers ssh to each other, and set TPU_CONFIG_HOSTFILE.",
+       kBeyondGcloud),
     }},
     {"Running and stopping", {
-      {"detach", &S::detach, "", "Return once every worker has started, and print the run's id. "
-       "For submit: return once the job exists, and print its name.", kWithSteps, kExclusive | kBeyondGcloud},
-      {"detach_after", &S::detach_after, "DURATION", "Follow the run for this long, then detach if all is well.", kRun,
-       kBeyondGcloud},
-      {"name", &S::name, "NAME", "Name the run. It starts on every chosen worker or on none, and not beside a live namesake. "
+      row("detach", &S::detach, "", "Return once every worker has started, and print the run's id. "
+       "For submit: return once the job exists, and print its name.", kExclusive | kBeyondGcloud),
+      row("detach_after", &S::detach_after, "DURATION", "Follow the run for this long, then detach if all is well.",
+       kBeyondGcloud),
+      row("name", &S::name, "NAME", "Name the run. It starts on every chosen worker or on none, and not beside a live namesake. "
        "For runs, attach, logs, status, stacks and stop: choose the runs of this name. For submit: name the job.",
-       kWithSteps | kRuns | kAttach | kStop | kLooking,
-       kBeyondGcloud, check_name},
-      {"replace", &S::replace, "", "Stop a live namesake once all else is ready, and wait for it to end.", kRun},
-      {"fail_fast", &S::fail_fast, "", "Start nowhere until every worker is connected; stop all when one fails. "
-       "For attach: stop all workers when one fails.", kRun | kAttach,
-       kBeyondGcloud},
-      {"timeout", &S::timeout, "DURATION", "Stop a worker's steps after this long. For attach: stop following after this long. "
-       "For submit: end the job after this long.", kWithSteps | kAttach, kBeyondGcloud},
-      {"stall_timeout", &S::stall_timeout, "DURATION", "Stop a worker that has printed nothing for this long.", kRun,
-       kBeyondGcloud},
-      {"fail_on", &S::fail_on, "REGEX", "Fail a worker that prints a matching line, as grep -E reads it.", kRun,
-       kBeyondGcloud, check_pattern},
-      {"grace", &S::grace, "DURATION", "When stopping, the time between TERM and KILL. A run remembers its own.", kRun | kStop | kAttach},
-      {"parallel", &S::parallel, "N", "Run on at most N workers at a time.", kRun | kFetch, kBeyondGcloud, check_positive},
+       kBeyondGcloud, check_name),
+      row("replace", &S::replace, "", "Stop a live namesake once all else is ready, and wait for it to end."),
+      row("fail_fast", &S::fail_fast, "", "Start nowhere until every worker is connected; stop all when one fails. "
+       "For attach: stop all workers when one fails.",
+       kBeyondGcloud),
+      row("timeout", &S::timeout, "DURATION", "Stop a worker's steps after this long. For attach: stop following after this long. "
+       "For submit: end the job after this long.", kBeyondGcloud),
+      row("stall_timeout", &S::stall_timeout, "DURATION", "Stop a worker that has printed nothing for this long.",
+       kBeyondGcloud),
+      row("fail_on", &S::fail_on, "REGEX", "Fail a worker that prints a matching line, as grep -E reads it.",
+       kBeyondGcloud, check_pattern),
+      row("grace", &S::grace, "DURATION", "When stopping, the time between TERM and KILL. A run remembers its own."),
+      row("parallel", &S::parallel, "N", "Run on at most N workers at a time.", kBeyondGcloud, check_positive),
     }},
     {"Keeping a job alive", {
-      {"restarts", &S::restarts, "N", "Launch again, up to N times, after a preemption or a worker's restart.", kRun,
-       kBeyondGcloud | kProfileOnly},
-      {"retries", &S::retries, "N", "Launch again, up to N times, after the job's own failure or stall.", kRun,
-       kBeyondGcloud | kProfileOnly},
-      {"deadline", &S::deadline, "DURATION", "End the whole job after this long, waits included.", kRun, kBeyondGcloud},
-      {"settle", &S::settle, "DURATION", "Believe an end only if the TPU is still healthy this much later.", kRun},
-      {"fetch", &S::fetch, "REMOTE:DIR", "When the job is over, copy this from each worker, as the verb fetch does.", kRun,
-       kBeyondGcloud | kLocalPath | kProfileOnly, check_fetch},
-      {"on_event", &S::on_event, "COMMAND", "Run this here at each start, preemption, failure and end, with JSON on its stdin.",
-       kRun, kBeyondGcloud | kNotDiscovered},
+      row("restarts", &S::restarts, "N", "Launch again, up to N times, after a preemption or a worker's restart. N may be unlimited.",
+       kBeyondGcloud | kProfileOnly | kMayBeUnlimited),
+      row("retries", &S::retries, "N", "Launch again, up to N times, after the job's own failure or stall.",
+       kBeyondGcloud | kProfileOnly),
+      row("deadline", &S::deadline, "DURATION", "End the whole job after this long, waits included.", kBeyondGcloud),
+      row("settle", &S::settle, "DURATION", "Believe an end only if the TPU is still healthy this much later."),
+      row("fetch", &S::fetch, "REMOTE:DIR", "When the job is over, copy this from each worker, as the verb fetch does.",
+       kBeyondGcloud | kLocalPath | kProfileOnly, check_fetch),
+      row("fetch_every", &S::fetch_every, "DURATION", "Also copy what --fetch names this often while the job runs."),
+      row("on_event", &S::on_event, "COMMAND", "Run this here at each start, preemption, failure and end, with JSON on its stdin.",
+       kBeyondGcloud | kNotDiscovered),
     }},
     {"Vertex AI", {
-      {"image", &S::image, "NAME", "For submit: where to keep the job's image, such as gcr.io/PROJECT/NAME.", kSubmit},
-      {"base_image", &S::base_image, "IMAGE", "For submit: the image to build it on.", kSubmit},
-      {"rebuild", &S::rebuild, "", "For submit: build it even if its inputs have not changed.", kSubmit},
+      row("image", &S::image, "NAME", "For submit: where to keep the job's image, such as gcr.io/PROJECT/NAME."),
+      row("base_image", &S::base_image, "IMAGE", "For submit: the image to build it on."),
+      row("rebuild", &S::rebuild, "", "For submit: build it even if its inputs have not changed."),
     }},
     {"Output", {
-      {"output", &S::output, "lines|fold|first|json|none", "Labelled live lines; equal output once, at the end; "
-       "the first worker's bytes; JSON Lines; or nothing.", (Verb::kConnecting & ~kShell) | kList | kSubmit, kBeyondGcloud},
-      {"log_dir", &S::log_dir, "DIR", "Keep each worker's exact bytes in DIR/WORKER.out and .err.", kRun | kAttach | kLogs,
-       kBeyondGcloud | kLocalPath},
-      {"tail", &S::tail, "N", "For attach and logs: show only each worker's last N lines.", kAttach | kLogs, kExclusive},
-      {"since", &S::since, "DURATION", "For logs: show only what was written this recently.", kLogs},
-      {"attempt", &S::attempt, "N", "For logs and status: an earlier attempt of a job.", kLogs | kStatus, kFlagOnly,
-       check_positive},
-      {"grep", &S::grep, "REGEX", "For logs: show only the lines that match, as grep -E reads it.", kLogs, 0, check_pattern},
-      {"timestamps", &S::timestamps, "", "Start each line with the time when it was written.", kWithSteps | kAttach | kLogs,
-       kBeyondGcloud},
-      {"follow", &S::follow, "", "For logs and status: go on until the run ends.", kLogs | kStatus, kFlagOnly},
-      {"verbose", &S::verbose, "", "Show gcloud's progress, and at once what holds a worker up.", kOnPod | kList | kSubmit},
+      row("output", &S::output, "lines|fold|first|json|none", "Labelled live lines; equal output once, at the end; "
+       "the first worker's bytes; JSON Lines; or nothing.", kBeyondGcloud),
+      row("log_dir", &S::log_dir, "DIR", "Keep each worker's exact bytes in DIR/WORKER.out and .err.",
+       kBeyondGcloud | kLocalPath),
+      row("tail", &S::tail, "N", "For attach and logs: show only each worker's last N lines.", kExclusive),
+      row("since", &S::since, "DURATION", "For logs: show only what was written this recently."),
+      row("attempt", &S::attempt, "N", "For logs and status: an earlier attempt of a job.", kFlagOnly,
+       check_positive),
+      row("grep", &S::grep, "REGEX", "For logs: show only the lines that match, as grep -E reads it.", 0, check_pattern),
+      row("keeper_log", &S::keeper_log, "", "For logs: show the keeper's own messages, with their times.", kFlagOnly),
+      row("timestamps", &S::timestamps, "", "Start each line with the time when it was written.",
+       kBeyondGcloud),
+      row("follow", &S::follow, "", "For logs and status: go on until the run ends.", kFlagOnly),
+      row("verbose", &S::verbose, "", "Show gcloud's progress, and at once what holds a worker up."),
     }},
     {"Connection", {
-      {"use_alpha", &S::use_alpha, "", "Use gcloud alpha.", kOnPod | kList},
-      {"internal_ip", &S::internal_ip, "", "Connect to the workers' internal addresses.", kConnecting},
-      {"tunnel_through_iap", &S::tunnel_through_iap, "", "Connect through Identity-Aware Proxy (uses gcloud alpha).", kConnecting},
-      {"ssh_key_file", &S::ssh_key_file, "FILE", "The private key to log in with.", kConnecting, kLocalPath},
-      {"ssh_flag", &S::ssh_flag, "FLAG", "Pass a flag to ssh. As in gcloud, it is split at white space.", kConnecting, kNotDiscovered},
-      {"connect_timeout", &S::connect_timeout, "DURATION", "Keep trying to reach a worker for this long.", kConnecting},
-      {"persist", &S::persist, "DURATION", "Keep connections this long after their last use; 0 keeps none.", kConnecting},
-      {"forward", &S::forward, "[LOCAL:]PORT", "For shell: carry a port of the worker to this computer.", kShell,
-       kExclusive | kNumeric, check_forward},
-      {"gcloud_only", &S::gcloud_only, "", "Leave the whole run to gcloud, with its retries and its exit status.", kRun, kExclusive},
+      row("use_alpha", &S::use_alpha, "", "Use gcloud alpha."),
+      row("internal_ip", &S::internal_ip, "", "Connect to the workers' internal addresses."),
+      row("tunnel_through_iap", &S::tunnel_through_iap, "", "Connect through Identity-Aware Proxy (uses gcloud alpha)."),
+      row("ssh_key_file", &S::ssh_key_file, "FILE", "The private key to log in with.", kLocalPath),
+      row("ssh_flag", &S::ssh_flag, "FLAG", "Pass a flag to ssh. As in gcloud, it is split at white space.", kNotDiscovered),
+      row("connect_timeout", &S::connect_timeout, "DURATION", "Keep trying to reach a worker for this long."),
+      row("persist", &S::persist, "DURATION", "Keep connections this long after their last use; 0 keeps none."),
+      row("forward", &S::forward, "[LOCAL:]PORT", "For shell: carry a port of the worker to this computer.",
+       kExclusive | kNumeric, check_forward),
+      row("gcloud_only", &S::gcloud_only, "", "Leave the whole run to gcloud, with its retries and its exit status.", kExclusive),
     }},
     {"Configuration", {
-      {"config_file", &S::config_file, "FILE", "Read this file instead of the discovered ones: TOML, or "
-       "accelerate's .yaml or .json.", kAny, kFlagOnly | kLocalPath},
-      {"profile", &S::profile, "NAME", "Apply the [profile.NAME] table.", kAny, kFlagOnly},
-      {"debug", &S::debug, "", "Print the command and start nothing. --dry_run is the same.", kAny},
-      {"show_config", &S::show_config, "", "Print the merged settings as TOML, each with its origin.", kAny, kFlagOnly},
-      {"help", &S::help, "", "Print this help.", kAny, kFlagOnly},
-      {"version", &S::version, "", "Print the version.", kAny, kFlagOnly},
+      row("config_file", &S::config_file, "FILE", "Read this file instead of the discovered ones: TOML, or "
+       "accelerate's .yaml or .json.", kFlagOnly | kLocalPath),
+      row("profile", &S::profile, "NAME", "Apply the [profile.NAME] table.", kFlagOnly),
+      row("debug", &S::debug, "", "Print the command and start nothing. --dry_run is the same."),
+      row("show_config", &S::show_config, "", "Print the merged settings as TOML, each with its origin.", kFlagOnly),
+      row("help", &S::help, "", "Print this help.", kFlagOnly),
+      row("version", &S::version, "", "Print the version.", kFlagOnly),
     }},
   };
   // clang-format on
@@ -166,28 +193,26 @@ const std::vector<SettingGroup>& setting_groups() {
 }
 
 const std::vector<Verb>& verbs() {
-  using enum Verb::Bit;
   static const std::vector<Verb> table = {
-      {"", kRun, "", 0, 0, "Run the steps on every worker."},
-      {"runs", kRuns, "", 0, 0, "List the runs that the workers remember."},
-      {"attach", kAttach, "[ID|NAME]", 0, 1, "Replay and follow a run, and exit as it does."},
-      {"logs", kLogs, "[ID|NAME]", 0, 1, "Print a run's output so far, or a part of it."},
-      {"status", kStatus, "[ID|NAME]", 0, 1, "Show each worker's state, silence, load and last line."},
-      {"stacks", kStacks, "[ID|NAME]", 0, 1, "Show where the run's Python processes are."},
-      {"stop", kStop, "[ID|NAME]", 0, 1, "End a run and its children, or a kept job for good."},
-      {"fetch", kFetch, "REMOTE DIR", 2, 2,
+      {"", "", 0, 0, "Run the steps on every worker."},
+      {"runs", "", 0, 0, "List the runs that the workers remember."},
+      {"attach", "[ID|NAME]", 0, 1, "Replay and follow a run, and exit as it does."},
+      {"logs", "[ID|NAME]", 0, 1, "Print a run's output so far, or a part of it."},
+      {"status", "[ID|NAME]", 0, 1, "Show each worker's state, silence, load and last line."},
+      {"stacks", "[ID|NAME]", 0, 1, "Show where the run's Python processes are."},
+      {"stop", "[ID|NAME]", 0, 1, "End a run and its children, or a kept job for good."},
+      {"fetch", "REMOTE DIR", 2, 2,
        "Copy a file, a folder or a pattern's matches from each worker into DIR/WORKER/."},
-      {"shell", kShell, "", 0, 0, "Open a shell on one worker, with the steps' folder, venv and variables."},
-      {"create", kCreate, "", 0, 0,
-       "Make sure that the TPU is there: create it, or replace one that is dead."},
-      {"delete", kDelete, "", 0, 0, "Delete the TPU or queued resource."},
-      {"list", kList, "", 0, 0, "List the project's TPUs and queued resources, in all zones."},
-      {"submit", kSubmit, "", 0, 0, "Build the steps into an image, and run it on Vertex AI's TPUs."},
-      {"doctor", kDoctor, "", 0, 0, "Check gcloud, the login, the TPU and each worker."},
-      {"recipes", kLocal, "[NAME]", 0, 1, "List the recipes, or explain one."},
-      {"disconnect", kDisconnect, "", 0, 0, "Close the connections to the pod; with none named, to all."},
-      {"generate", kLocal, "bash|zsh|man|reference", 1, 1,
-       "Print shell completions, the man page or the reference."},
+      {"shell", "", 0, 0, "Open a shell on one worker, with the steps' folder, venv and variables."},
+      {"create", "", 0, 0, "Make sure that the TPU is there: create it, or replace one that is dead."},
+      {"delete", "", 0, 0, "Delete the TPU or queued resource."},
+      {"list", "", 0, 0, "List the project's TPUs and queued resources, in all zones."},
+      {"submit", "", 0, 0, "Build the steps into an image, and run it on Vertex AI's TPUs."},
+      {"keep", "FOLDER", 1, 1, "Run a keeper on a stored job, such as one whose keeper has died."},
+      {"doctor", "", 0, 0, "Check gcloud, the login, the TPU and each worker."},
+      {"recipes", "[NAME]", 0, 1, "List the recipes, or explain one."},
+      {"disconnect", "", 0, 0, "Close the connections to the pod; with none named, to all."},
+      {"generate", "bash|zsh|man|reference", 1, 1, "Print shell completions, the man page or the reference."},
   };
   return table;
 }
@@ -210,6 +235,10 @@ const Setting* find_setting(std::string_view name) {
   return found == all_settings().end() ? nullptr : *found;
 }
 
+bool Verb::takes(std::string_view setting) const {
+  return find_setting(setting)->is_used_by(*this);
+}
+
 std::string Setting::key() const {
   const bool plural = is_step() && std::get<StepKind>(field) != StepKind::file;
   return std::string(name) + (plural ? "s" : "");
@@ -229,6 +258,7 @@ Strings Setting::values(const Settings& settings) const {
       return (from.*member).empty() ? Strings() : Strings{from.*member};
     }
     Strings operator()(std::optional<int> Settings::*member) const {
+      if (from.*member == kUnlimited) return {"unlimited"};
       return from.*member ? Strings{std::to_string(*(from.*member))} : Strings();
     }
     Strings operator()(StepKind kind) const {

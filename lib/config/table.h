@@ -8,36 +8,14 @@
 namespace tpu {
 
 struct Verb {
-  enum Bit : unsigned {
-    kRun = 1U << 0U,
-    kRuns = 1U << 1U,
-    kAttach = 1U << 2U,
-    kStop = 1U << 3U,
-    kFetch = 1U << 4U,
-    kShell = 1U << 5U,
-    kDoctor = 1U << 6U,
-    kDisconnect = 1U << 7U,
-    kLocal = 1U << 8U,  ///< Has nothing to do with a pod.
-    kLogs = 1U << 9U,
-    kStatus = 1U << 10U,
-    kStacks = 1U << 11U,
-    kCreate = 1U << 12U,
-    kDelete = 1U << 13U,
-    kList = 1U << 14U,
-    kSubmit = 1U << 15U,
-    kWithSteps = kRun | kSubmit,
-    kLooking = kLogs | kStatus | kStacks,
-    kConnecting = kLooking | kRun | kRuns | kAttach | kStop | kFetch | kShell | kDoctor,
-    kOnPod = kConnecting | kCreate | kDelete,
-    kAny = ~0U,
-  };
-
   std::string_view name;  ///< Empty for the main job.
-  Bit bit;
   std::string_view operands;
   size_t least_operands;
   size_t most_operands;
   std::string_view help;
+
+  /// Whether its request holds the setting of that name.
+  bool takes(std::string_view setting) const;
 };
 
 /// One setting, declared once. Flags, keys, help, completions and the reference derive from it.
@@ -52,21 +30,24 @@ struct Setting {
     kProfileOnly =
         1U << 7U,           ///< A discovered file may set it only in a profile, which the user must ask for.
     kExclusive = 1U << 6U,  ///< To another verb the flag is an error.
+    kMayBeUnlimited = 1U << 8U,  ///< A count that may also be "unlimited".
   };
   using Field = std::variant<bool Settings::*, std::string Settings::*, Strings Settings::*,
                              std::optional<int> Settings::*, Duration Settings::*, StepKind>;
+
+  using Check = void (*)(const std::string& value);  ///< Throws BadInput.
 
   std::string_view name;
   Field field;
   std::string_view value_name;  ///< "a|b|c" lists the only choices.
   /// A sentence that starts "For logs and status:" is all that those verbs' own help shows.
   std::string_view help;
-  unsigned used_by;  ///< Verb bits. To another verb the flag draws a warning.
+  std::vector<std::string_view> used_by;  ///< The verbs whose request holds it.
   unsigned traits = 0;
-  void (*check)(const std::string& value) = nullptr;  ///< Throws BadInput.
+  Check check = nullptr;
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
-  bool is_used_by(const Verb& verb) const { return (used_by & verb.bit) != 0; }
+  bool is_used_by(const Verb& verb) const { return std::ranges::count(used_by, verb.name) != 0; }
   bool is_switch() const { return std::holds_alternative<bool Settings::*>(field); }
   bool is_step() const { return std::holds_alternative<StepKind>(field); }
   bool repeats() const { return is_step() || std::holds_alternative<Strings Settings::*>(field); }

@@ -16,7 +16,7 @@ std::string text_of(const Setting& setting, const toml::node& node) {
     return std::to_string(node.value_or<std::int64_t>(0));
   } else if (node.is_floating_point() && is_duration) {
     return std::to_string(node.value_or(0.0));
-  } else if (node.is_string() && !is_count) {
+  } else if (node.is_string() && (!is_count || setting.has(Setting::kMayBeUnlimited))) {
     return node.value_or<std::string>("");
   }
   std::string_view expected = "a string in quotes";

@@ -16,12 +16,13 @@ struct Condition {
 
 std::vector<Condition> conditions(const Settings& settings, const Verb& verb) {
   const bool is_run = verb.name.empty();
-  const bool submits = verb.bit == Verb::kSubmit;
-  const bool shows_lines = is_run || submits || verb.name == "attach" || verb.name == "logs";
+  const bool submits = verb.name == "submit";
+  const bool shows_lines =
+      is_run || submits || verb.name == "attach" || verb.name == "keep" || verb.name == "logs";
   const bool detaches = settings.detach && (submits || (is_run && settings.detach_after == Duration::zero()));
   return {
-      {"spot runtime_version slices create_flag", is_run && !settings.create, "without --create"},
-      {"settle", !settings.settles(), "without --restarts, --retries or --delete_after"},
+      {"spot runtime_version topology slices create_flag", is_run && !settings.create, "without --create"},
+      {"settle", is_run && !settings.settles(), "without --restarts, --retries or --delete_after"},
       {"allow_missing", is_run && settings.fetch.empty(), "without --fetch"},
       {"parallel", settings.needs_keeper() && is_run, "on a kept job, which starts on all workers at once"},
       {"fallback_zone tpu_zone project use_alpha internal_ip tunnel_through_iap",
@@ -50,7 +51,7 @@ bool is_default(const Setting& setting, const Settings& settings) {
 
 /// submit refuses it, as a key too, with a reason of its own.
 bool is_refused_as_secret(const Setting& setting, const Verb& verb) {
-  return verb.bit == Verb::kSubmit && setting.name == "env_file";
+  return verb.name == "submit" && setting.name == "env_file";
 }
 
 /// Keys that say how a job is to run, not where, so that their author would count on them under submit too.
@@ -87,7 +88,7 @@ Strings unused_flags(const CommandLine& line, const Settings& settings) {
       warnings.add(
           "", fmt::format("--ssh_flag {} has no effect: for a terminal, use --interactive WORKER", word));
   }
-  if (verb.bit == Verb::kSubmit) warn_of_job_keys(settings, warnings);
+  if (verb.name == "submit") warn_of_job_keys(settings, warnings);
   return warnings.messages();
 }
 
@@ -100,6 +101,16 @@ void refuse_pod_flags(const CommandLine& line, const Settings& settings, Problem
     if (is_refused_as_secret(setting, *line.verb)) continue;
     problems.add(assignment.origin,
                  "is for a pod that is reached over ssh, which a Vertex AI job is not; drop it");
+  }
+  if (!settings.env_file.empty()) {
+    problems.add(settings.origin("env_file"),
+                 "others in the project can read a job's spec and its image, so submit takes no env_file; "
+                 "give what is not secret as --env NAME=VALUE");
+  }
+  for (const std::string key : {"peers", "peer_ssh"}) {
+    if (!is_default(*find_setting(key), settings) && !settings.origin.is_flag(key))
+      problems.add(settings.origin(key),
+                   key + " needs ssh to the workers, which a Vertex AI job does not have");
   }
 }
 

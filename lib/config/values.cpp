@@ -52,6 +52,16 @@ void check_tpu_type(const std::string& value) {
   workers_of_type(value);
 }
 
+void check_topology(const std::string& value) {
+  const Strings sides = split(value, 'x');
+  const auto is_side = [](const std::string& side) {
+    const auto chips = parse_number(side).value_or(0);
+    return chips >= 1 && chips <= kMostWorkers;
+  };
+  if ((sides.size() != 2 && sides.size() != 3) || !std::ranges::all_of(sides, is_side))
+    throw BadInput(fmt::format("\"{}\" is not a shape such as 4x8 or 4x4x8", shorten(value)));
+}
+
 void check_accelerate_version(const std::string& value) {
   accelerate_requirement(value);
 }

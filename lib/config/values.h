@@ -14,6 +14,7 @@ void check_command(const std::string& value);
 void check_ranges(const std::string& value);
 void check_positive(const std::string& value);
 void check_tpu_type(const std::string& value);
+void check_topology(const std::string& value);
 void check_accelerate_version(const std::string& value);
 void check_variable(const std::string& value);
 void check_pattern(const std::string& value);

@@ -10,7 +10,7 @@
 
 namespace tpu {
 
-Variables resolve_environment(const JobSpec& spec, const Origins& origin, Problems& problems) {
+Variables resolve_environment(const VariablesPart& spec, const Origins& origin, Problems& problems) {
   Variables variables;
   for (const std::string& path : spec.env_file)
     problems.attempt(origin("env_file"),

@@ -133,9 +133,8 @@ std::string main_help(const Verb& run) {
 }
 
 std::string verb_help(const Verb& verb) {
-  std::string text =
-      fmt::format("Usage: tpu-config {} [FLAGS]{}\n\n{}", synopsis(verb),
-                  (verb.bit & Verb::kWithSteps) != 0 ? " [-- ARGUMENTS]" : "", wrap("", verb.help, 0));
+  std::string text = fmt::format("Usage: tpu-config {} [FLAGS]{}\n\n{}", synopsis(verb),
+                                 verb.takes("command") ? " [-- ARGUMENTS]" : "", wrap("", verb.help, 0));
   for (const SettingGroup& group : setting_groups()) {
     Section section{std::string(group.title)};
     for (const Setting& setting : group.settings) {
