@@ -118,7 +118,7 @@ def test_a_missing_group_is_explained(pod):
 def test_a_preemption_is_exit_4_and_only_a_whole_spot_slice_is_resized(pod):
     job = pod.start(*pod.group.flags, "--command", JOB)
     job.stdout.read_until("attempt", timeout=120)
-    pod.group.set_status("TERMINATED")
+    pod.group.preempt()
     result = job.finish()
     assert (result.returncode, "test-mig is TERMINATED" in result.stderr) == (4, True), result.stderr
 
@@ -128,7 +128,7 @@ def test_a_preemption_is_exit_4_and_only_a_whole_spot_slice_is_resized(pod):
 
 @gcloud
 def test_the_size_outlives_a_create_that_gave_up(pod):
-    pod.group.set_status("TERMINATED")
+    pod.group.preempt()
     pod.group.set(stockout=True)
     waiting = pod.start("create", *pod.group.flags)
     waiting.stderr.read_until("does not have enough resources", timeout=120)
@@ -143,7 +143,7 @@ def test_the_size_outlives_a_create_that_gave_up(pod):
 def test_a_kept_job_outlasts_a_preemption_and_ends_with_no_vms(pod):
     job = pod.start(*pod.group.flags, *KEPT, "--create", "--delete_after", "success", "--command", JOB)
     job.stdout.read_until("attempt 1", timeout=120)
-    pod.group.set_status("STOPPING")
+    pod.group.preempt("STOPPING")
     job.stderr.read_until("waiting: test-mig is STOPPING", timeout=120)
     assert pod.group.resizes() == []
     pod.group.set_status("TERMINATED")

@@ -31,12 +31,20 @@ class Group:
         project_is_writable=True      Whether gcloud may add a key to the project.
         stockout=False                New VMs are listed, and do not come.
         has_swapped_addresses=False   The API gives each VM the addresses of another.
+        slice_state="ACTIVE"          "FAILED" lasts until it is resized to 0.
         """
         self._control("set_traits", traits)
 
     def set_status(self, status: str, action: str = "NONE", rank: int | None = None, seconds_ago: float = 0) -> None:
-        """Of every VM, or of one. RUNNING boots it with its disk; any other cuts the power."""
+        """Of every VM, or of one. RUNNING boots it with its disk; any other cuts the power.
+
+        "TERMINATED" is what its owner does; see `preempt`.
+        """
         self._control("set_status", status, action, rank, seconds_ago)
+
+    def preempt(self, status: str = "TERMINATED") -> None:
+        """Cuts the power of every VM, and logs an operation compute.instances.preempted for one of them."""
+        self._control("preempt", status)
 
     def recreate_vm(self, rank: int) -> None:
         """The group makes it again under its old name."""

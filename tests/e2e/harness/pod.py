@@ -160,11 +160,26 @@ class Pod:
         return self._cloud("api_calls")
 
     def set_state(self, state: str | None, slice: int | None = None) -> None:
-        """Sets what the API says of every TPU, or of one slice; None is "not found".
+        """Sets what the API says of every TPU, or of one slice, such as "UNKNOWN"; None is "not found".
 
-        The workers stay up; see `preempt` and `delete_tpu`.
+        The workers stay up, and a queued resource stays as it is; see `preempt`, `lose_node` and `delete_tpu`.
         """
         self._cloud("set_state", state, slice)
+
+    def set_health(self, health: str | None, slice: int | None = None) -> None:
+        """Sets the `health` of every TPU or of one slice, such as "UNHEALTHY_MAINTENANCE"; None leaves it out.
+
+        The workers stay up. A new TPU is "HEALTHY".
+        """
+        self._cloud("set_health", health, slice)
+
+    def lose_node(self, slice: int | None = None) -> None:
+        """Every TPU, or one slice, is switched off and not found, while its queued resource stays ACTIVE."""
+        self._cloud("lose_node", slice)
+
+    def fail_request(self, code: int, message: str) -> None:
+        """The newest queued resource is FAILED with this error, and loses any nodes."""
+        self._cloud("fail_request", code, message)
 
     def set_queued_state(self, state: str | None, initiator: str | None = None) -> None:
         """Sets the newest queued resource's state, at first "ACTIVE"; None is "not found".

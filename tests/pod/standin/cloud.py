@@ -1,6 +1,7 @@
 """Google's side of the pod, as a test stages and inspects it. harness/pod.py documents each method."""
 
 import itertools
+import time
 from dataclasses import dataclass
 
 from . import formats
@@ -102,6 +103,9 @@ class Cloud:
             if node.request and node.request.is_alive:
                 node.request.state, node.request.initiator = "SUSPENDED", "SERVICE"
 
+    def lose_node(self, slice_index: int | None) -> None:
+        self.service.remove(self._tenants(slice_index))
+
     def wipe(self) -> None:
         for worker in self._workers:
             worker.power_off()
@@ -124,6 +128,15 @@ class Cloud:
         for node in self._tenants(slice_index):
             node.state = state
 
+    def set_health(self, health: str | None, slice_index: int | None) -> None:
+        for node in self._tenants(slice_index):
+            node.health = health
+
+    def fail_request(self, code: int, message: str) -> None:
+        request = self.service.requests[-1]
+        request.state, request.initiator, request.error = "FAILED", "SERVICE", {"code": code, "message": message}
+        self.service.remove(request.nodes)
+
     def set_queued_state(self, state: str | None, initiator: str | None) -> None:
         request = self.service.requests[-1]
         request.state, request.initiator = state, initiator
@@ -133,7 +146,7 @@ class Cloud:
 
     def expire_requests(self) -> None:
         for request in self.service.waiting_requests():
-            request.expires = 0
+            request.expires = time.time() - 1
 
     def set_stockout(self, zone: str | None, on: bool) -> None:
         stockouts = self.service.stockouts

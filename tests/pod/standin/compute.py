@@ -8,7 +8,9 @@ from .resources import Json, Refusal
 
 _LINK = f"https://www.googleapis.com/compute/v1/projects/{PROJECT}"
 _TEMPLATE = "global/instanceTemplates/test-template"
-_LISTING = re.compile(r"(aggregated|global|\w+/[\w-]+)/(instances|instanceGroup(?:Manager)?s|instanceTemplates|autoscalers)")
+_LISTING = re.compile(
+    r"(aggregated|global|\w+/[\w-]+)/(instances|instanceGroup(?:Manager)?s|instanceTemplates|autoscalers|operations)"
+)
 
 
 def answer(group: Group | None, path: str, query: dict[str, str], body: Json) -> Json:
@@ -99,6 +101,7 @@ def _manager(group: Group) -> Json:
         "instanceTemplate": f"{_LINK}/{_TEMPLATE}",
         "targetSize": group.size,
         "resourcePolicies": policy,
+        "status": {"appliedAcceleratorTopologies": [{"state": group.traits.slice_state}]} if policy and group.vms else {},
         "instanceLifecyclePolicy": {"defaultActionOnFailure": "REPAIR" if group.traits.repairs else "DO_NOTHING"},
     }
 
@@ -125,6 +128,7 @@ def _instance(group: Group, vm: Vm) -> Json:
         "selfLink": f"{_LINK}/zones/{ZONE}/instances/{vm.name}",
         "machineType": f"{_LINK}/zones/{ZONE}/machineTypes/{traits.machine}",
         "creationTimestamp": vm.created,
+        "lastStartTimestamp": vm.started,
         "scheduling": _scheduling(group),
         "networkInterfaces": [{"name": "nic0", "networkIP": place.internal_address, "accessConfigs": [external]}],
         "metadata": _metadata(metadata),
@@ -143,6 +147,11 @@ def _instances(group: Group) -> list[Json]:
     return sorted(instances, key=lambda instance: instance["name"])
 
 
+def _preemption(vm_id: int, moment: str) -> Json:
+    operation = _operation(f"zones/{ZONE}", f"instances/{vm_id}", "DONE")
+    return operation | {"operationType": "compute.instances.preempted", "targetId": str(vm_id), "insertTime": moment}
+
+
 def _list(group: Group | None, scope: str, kind: str) -> Json:
     """Ignores the filter: gcloud applies it again to what it gets."""
     if not group or kind == "autoscalers":
@@ -153,6 +162,7 @@ def _list(group: Group | None, scope: str, kind: str) -> Json:
         "instanceGroupManagers": (group.scope, [_manager(group)]),
         "instanceGroups": (group.scope, [members]),
         "instanceTemplates": ("global", [_template(group)]),
+        "operations": (f"zones/{ZONE}", [_preemption(*preemption) for preemption in group.preemptions]),
     }[kind]
     if scope == "aggregated":
         return {"items": {home: {kind: items}}}

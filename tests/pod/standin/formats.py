@@ -1,22 +1,23 @@
 """Nodes and queued resources as the API's JSON, in both directions."""
 
 import json
+import math
 import os
 import time
 from datetime import datetime
 
-from .resources import Json, Node, Refusal, Request, location
+from .resources import Json, Node, Refusal, Request, location, utc_time
 
 _ALPHA_ONLY = ("autocheckpointEnabled", "bootDiskConfig", "provisioningModel", "bestEffort", "runDuration")
 
 
 def describe_node(node: Node) -> Json:
     link = {"queuedResource": node.request.path} if node.request else {}
-    return node.settings | link | {
+    health = {"health": node.health} if node.health else {}
+    return _with_accelerator_type(node.settings) | link | health | {
         "name": node.path,
         "id": str(node.id),
         "state": node.state,
-        "health": "HEALTHY",
         "apiVersion": "V2",
         "createTime": node.created,
         "metadata": node.metadata,
@@ -25,6 +26,15 @@ def describe_node(node: Node) -> Json:
             for w in node.workers
         ],
     }
+
+
+def _with_accelerator_type(settings: Json) -> Json:
+    """A node that was asked for by --type and --topology has the usual name too."""
+    if not (config := settings.get("acceleratorConfig")):
+        return settings
+    family = config["type"].lower().replace("_", "")
+    chips = math.prod(map(int, config["topology"].split("x")))
+    return settings | {"acceleratorType": f"{family}-{chips if family in ('v5litepod', 'v6e') else 2 * chips}"}
 
 
 def describe_request(request: Request, by_count: bool = False, alpha: bool = False) -> Json:
@@ -37,8 +47,9 @@ def describe_request(request: Request, by_count: bool = False, alpha: bool = Fal
     if request.initiator:
         state["stateInitiator"] = request.initiator
     if request.state == "FAILED":
-        state["failedData"] = {"error": {"code": 4, "message": "The request was not fulfilled in time."}}
-    return request.settings | {
+        state["failedData"] = {"error": request.error or {"code": 4, "message": "The request was not fulfilled in time."}}
+    policy = {"queueingPolicy": {"validUntilTime": utc_time(request.expires)}} if request.expires < math.inf else {}
+    return request.settings | policy | {
         "name": request.path,
         "createTime": request.created,
         "state": state,

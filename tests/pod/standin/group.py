@@ -26,6 +26,7 @@ class Vm:
     status: str = ""  # Empty while the group has only its name.
     action: str = "CREATING"
     created: str = ""
+    started: str = ""
     stopped: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
 
@@ -42,6 +43,7 @@ class Traits:
     project_is_writable: bool = True
     stockout: bool = False
     has_swapped_addresses: bool = False
+    slice_state: str = "ACTIVE"
 
 
 class Group:
@@ -53,6 +55,7 @@ class Group:
         # gcloud finds its default key in place, which spares every test the upload.
         self.project_metadata = {"ssh-keys": f"{USER}:{gcloud_key} pod"}
         self.metadata_port = 0
+        self.preemptions: list[tuple[int, str]] = []  # The id of a VM, and when.
         self._workers, self._plain_key = workers, plain_key
         self._ids = itertools.count(8001)
         self._resizes: list[int] = []
@@ -73,7 +76,12 @@ class Group:
             if status != "RUNNING":
                 vm.worker.power_off()
             else:
+                vm.started = timestamp()
                 vm.worker.reboot()
+
+    def preempt(self, status: str) -> None:
+        self.preemptions.append((self.vms[-1].id, timestamp()))
+        self.set_status(status, "NONE", None, 0)
 
     def recreate_vm(self, rank: int) -> None:
         self._boot([self.vms[rank]])
@@ -129,6 +137,8 @@ class Group:
 
     def _resize(self, size: int) -> None:
         self.size, self._due = size, time.monotonic() + 0.3
+        if size == 0:
+            self.traits.slice_state = "ACTIVE"
         for vm in self.vms[size:]:
             vm.worker.power_off()
             vm.action = "DELETING"
@@ -144,6 +154,7 @@ class Group:
             vm.worker.provision()
             vm.worker.power_on()
             vm.id, vm.status, vm.action, vm.created, vm.metadata = next(self._ids), "RUNNING", "NONE", timestamp(), {}
+            vm.started, vm.stopped = vm.created, ""
         for worker in (vm.worker for vm in vms):
             worker.await_sshd()
             if worker not in self._told_of_metadata:

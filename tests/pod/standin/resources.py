@@ -18,8 +18,12 @@ def location(zone: str) -> str:
     return f"projects/{PROJECT}/locations/{zone}"
 
 
+def utc_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).isoformat().replace("+00:00", "Z")
+
+
 def _now() -> str:
-    return datetime.now(timezone.utc).isoformat().replace("+00:00", "Z")
+    return utc_time(time.time())
 
 
 class Refusal(Exception):
@@ -41,6 +45,7 @@ class Request:
     state: str | None = "WAITING_FOR_RESOURCES"  # None: there is no such request.
     initiator: str | None = None
     expires: float = float("inf")
+    error: Json | None = None  # Why it is FAILED, if a test has said.
     nodes: list["Node"] = field(default_factory=list)  # Empty until it is granted.
     created: str = field(default_factory=_now)
 
@@ -64,6 +69,7 @@ class Node:
     id: int
     request: Request | None = None
     state: str | None = "CREATING"  # None: there is no such TPU.
+    health: str | None = "HEALTHY"  # None: the API does not say.
     metadata: dict[str, str] = field(default_factory=dict)
     created: str = field(default_factory=_now)
     began: float = field(default_factory=time.monotonic)
