@@ -2,20 +2,39 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/errors.h"
 
 namespace tpu {
 namespace {
 
-using Journal = std::map<std::string, std::string>;
+/// The last value of each key, and all values of those that make a list.
+struct Journal : std::map<std::string, std::string> {
+  Strings uploads;
+  Strings job_marks;
+};
 using State = WorkerRecord::State;
+
+std::string unescape_line(std::string_view line) {
+  std::string text;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const bool is_escape = line[i] == '\\' && i + 1 < line.size();
+    if (is_escape) ++i;
+    text += is_escape && line[i] == 'n' ? '\n' : line[i];
+  }
+  return text;
+}
 
 std::vector<Journal> split_journals(const std::string& answer) {
   std::vector<Journal> journals;
   for (const std::string& line : split(answer, '\n')) {
     const auto [key, value] = cut(line, ' ');
     if (key == "record") journals.emplace_back();
-    if (!journals.empty()) journals.back()[key] = value;
+    if (journals.empty()) continue;
+    journals.back()[key] = value;
+    if (key == "upload") journals.back().uploads.push_back(unescape_line(value));
+    if (key == "job_mark" && made_of(value, "-_")) journals.back().job_marks.push_back(value);
   }
   return journals;
 }
@@ -51,6 +70,9 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
     run.launcher = journal["launcher"];
     run.commit = journal["commit"];
     run.job = made_of(journal["kept_job"], "-") ? journal["kept_job"] : "";
+    run.job_digest = journal["job_digest"];
+    run.has_results = journal["has_results"] == "1";
+    run.upload_places = journal.uploads;
     if (journal.contains("grace")) run.grace = Duration(parse_time(journal["grace"]));
     run.attempt = static_cast<int>(parse_number(journal["attempt"]).value_or(1) & 0xffffffU);
     run.started = parse_time(journal["started"]);
@@ -75,6 +97,10 @@ void add_journal(Journal& journal, const WorkerId& worker, std::map<std::string,
 
 }  // namespace
 
+std::string escape_line(std::string_view text) {
+  return replace_all(replace_all(text, "\\", "\\\\"), "\n", "\\n");
+}
+
 bool RunRecord::live() const {
   return std::ranges::any_of(workers, [](const auto& worker) { return worker.second.live(); });
 }
@@ -96,12 +122,19 @@ bool RunRecord::lapsed() const {
 
 std::vector<RunRecord> parse_records(const std::vector<Result>& answers) {
   std::map<std::string, RunRecord> by_id;
+  std::map<std::string, std::set<std::string>> marks_by_job;
   for (const Result& answer : answers) {
-    for (Journal& journal : split_journals(answer.answer)) add_journal(journal, answer.id, by_id);
+    for (Journal& journal : split_journals(answer.answer)) {
+      add_journal(journal, answer.id, by_id);
+      marks_by_job[journal["kept_job"]].insert(journal.job_marks.begin(), journal.job_marks.end());
+    }
   }
   std::vector<RunRecord> runs;
   runs.reserve(by_id.size());
-  for (auto& [id, run] : by_id) runs.push_back(std::move(run));
+  for (auto& [id, run] : by_id) {
+    if (!run.job.empty()) run.job_marks.assign(marks_by_job[run.job].begin(), marks_by_job[run.job].end());
+    runs.push_back(std::move(run));
+  }
   std::ranges::stable_sort(runs, {}, &RunRecord::started);
   return runs;
 }

@@ -65,6 +65,9 @@ inline std::string setup_name(const std::string& job) {
   return job + ".setup";
 }
 
+/// Any text as one line of a record: a backslash is doubled, and a newline becomes "\n".
+std::string escape_line(std::string_view text);
+
 /// No run has the id or name that was asked for.
 struct UnknownRun : BadInput {
   using BadInput::BadInput;

@@ -33,12 +33,16 @@ std::string flag(bool on) {
 
 std::string header_of(const RunRecord& run) {
   constexpr size_t kWindowDigits = 7;
-  return fmt::format(
+  std::string header = fmt::format(
       "format {}\nmark {}\nstarted {}\nranks {}\nname {}\ntitle {}\narguments {}\nlauncher {}\ncommit {}\n"
       "grace {}\nkept_job {}\nattempt {}\nwindow {}\n",
       kRecordFormat, run.token, run.started, format_ranges(run.ranks), run.name, one_line(run.title),
       one_line(run.arguments), one_line(run.launcher), run.commit, run.grace.value_or(Duration()).count(),
       run.job, run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
+  if (!run.job_digest.empty()) header += "job_digest " + one_line(run.job_digest) + "\n";
+  if (run.has_results) header += "has_results 1\n";
+  for (const std::string& place : run.upload_places) header += "upload " + escape_line(place) + "\n";
+  return header;
 }
 
 std::string fields_of(const Envelope& envelope) {
@@ -64,9 +68,9 @@ std::string fields_of(const Envelope& envelope) {
 }
 
 const std::string& driver() {
-  static const std::string code =
-      sources({"record.sh", "driver.sh", "login.sh", "claim.sh", "name.sh", "once.sh", "processes.sh",
-               "stop.sh", "end_run.sh", "follow.sh", "prune.sh", "watch.sh", "supervise.sh", "start.sh"});
+  static const std::string code = sources({"record.sh", "driver.sh", "login.sh", "claim.sh", "name.sh",
+                                           "once.sh", "processes.sh", "stop.sh", "end_run.sh", "follow.sh",
+                                           "marks.sh", "prune.sh", "watch.sh", "supervise.sh", "start.sh"});
   return code;
 }
 
@@ -127,7 +131,7 @@ std::string errand_request(const std::string& code) {
 }
 
 std::string list_request() {
-  return errand_request(worker_code({"prune.sh", "list.sh"}, "list_runs"));
+  return errand_request(worker_code({"marks.sh", "prune.sh", "list.sh"}, "list_runs"));
 }
 
 std::string ping_request() {
@@ -141,9 +145,20 @@ std::string stop_request(const std::string& run, bool overrides_grace) {
 }
 
 std::string forbid_request(const std::string& job) {
+  // The mark lasts as long as the job's records, which the note that forbids it may not.
   return errand_request(
-      worker_code({"end_run.sh"}, "forbid_start || fail 'it has no room to note that the job must not go on'",
+      worker_code({"end_run.sh", "marks.sh"},
+                  "forbid_start || fail 'it has no room to note that the job must not go on'\n"
+                  "mark_job \"$run\" stopped\ntrue",
                   {{"run", job}}));
+}
+
+std::string mark_job_request(const std::string& job_id, const std::string& mark) {
+  if (!made_of(job_id, "-") || !made_of(mark, "-_"))
+    throw std::invalid_argument(fmt::format("cannot give the job \"{}\" the mark \"{}\"", job_id, mark));
+  return errand_request(worker_code(
+      {"marks.sh"},
+      fmt::format("mark_job {} {} || fail 'it has no room for a note about the job'", job_id, mark)));
 }
 
 std::string follow_request(const std::string& run, bool as_keeper) {
@@ -185,8 +200,9 @@ std::string start_request(const StartFields& fields) {
           {"run", run.id},
           {"script", fields.script},
           {"header", header_of(run)},
-          {"environment", fmt::format("TPU_CONFIG_SIZE={} TPU_CONFIG_ATTEMPT={} PYTHONUNBUFFERED=1{}",
-                                      fields.pod_size, run.attempt, given)},
+          {"environment",
+           fmt::format("TPU_CONFIG_SIZE={} TPU_CONFIG_ATTEMPT={} PYTHONUNBUFFERED=1{}{}", fields.pod_size,
+                       run.attempt, run.job.empty() ? "" : " TPU_CONFIG_JOB=" + quote(run.job), given)},
           {"pool", fields.is_kept ? "kept" : "quick"},
           {"host_file", fields.host_file},
           {"uploaded", join(fields.manifests, " ")},

@@ -62,6 +62,9 @@ std::string ping_request();
 std::string stop_request(const std::string& run, bool overrides_grace);
 /// The errand that keeps a kept job from launching anything more.
 std::string forbid_request(const std::string& job);
+/// The errand that adds a plain word to RunRecord::job_marks. A job's latest record is not pruned until the
+/// job is "ended" or "stopped", nor, if it has results, until it is "saved".
+std::string mark_job_request(const std::string& job_id, const std::string& mark);
 std::string follow_request(const std::string& run, bool as_keeper = false);
 /// For the verb logs. `since` and `pattern` may be 0 and empty.
 std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern);

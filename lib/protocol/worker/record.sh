@@ -129,3 +129,5 @@ fail() {
 }
 
 ((BASH_VERSINFO[0] >= 5)) || decline refused "it has bash $BASH_VERSION; install bash 5 or later"
+
+is_short() { ! read -r -d '' -n 16384 _ <"$1"; }
