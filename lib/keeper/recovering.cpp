@@ -1,0 +1,212 @@
+// What has become of a TPU that the job was using: after its workers went silent, and after a run has ended.
+
+#include <fmt/format.h>
+
+#include "keeper/turn.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+using Fate = JobRun::Fate;
+
+/// How many rounds, each of --connect_timeout, a healthy TPU gets to answer before it has run the job. One
+/// that we made may have taken hours to get, and one for a later attempt has a job behind it.
+constexpr int kRoundsForNewTpu = 5;
+constexpr int kRoundsForLaterTpu = 40;
+
+/// What an observation means for the TPU in use.
+enum class Finding { unknown, there, away, lost, taken };
+
+Finding examine(Turn& turn, const event::Observed& seen, bool is_silent) {
+  using enum PodState::Phase;
+  const PodState& pod = seen.pod;
+  JobTpu& tpu = turn.progress.tpu;
+  switch (pod.phase) {
+    case unknown:
+      return Finding::unknown;
+    case stopped:
+      return Finding::taken;
+    case leaving:
+    case absent:
+      // Another keeper may delete a preempted TPU before our next look.
+      return tpu.is_gone || seen.removed >= tpu.acquired ? Finding::lost : Finding::taken;
+    case queued:
+    case failed:
+    case dead:
+    case expired:
+      return Finding::lost;
+    case ready:
+    case coming:
+      break;
+  }
+  if (pod.is_dying || (!pod.id.empty() && pod.id != tpu.id)) return Finding::lost;
+  tpu.is_gone = false;
+  const bool is_doubtful = pod.lacks_node || (is_silent && !pod.bad_health.empty());
+  if (turn.has_lasted(is_doubtful, tpu.doubted_since, pod.lacks_node ? kNoNodePatience : kUnhealthyPatience))
+    return Finding::lost;
+  return pod.phase == ready || !pod.bad_health.empty() ? Finding::there : Finding::away;
+}
+
+std::string describe_loss(const Turn& turn, const PodState& pod) {
+  using enum PodState::Phase;
+  const bool is_alive = pod.phase == ready || pod.phase == coming || pod.phase == queued;
+  if (!is_alive || pod.is_dying || pod.lacks_node) return pod.text;
+  return pod.id == turn.progress.tpu.id ? pod.text + ", and out of reach" : "the TPU was replaced";
+}
+
+void on_tpu_taken(Turn& turn, const PodState& pod) {
+  turn.progress.tpu.is_gone = true;
+  const std::string why =
+      pod.phase != PodState::Phase::stopped ? "someone deleted it, so it is not made again"
+      : pod.advice.empty() ? "someone stopped it, so it is left alone: start it, or run tpu-config delete"
+                           : pod.advice;
+  wind_up(turn, JobEnd::Kind::pod_lost, pod.text + "; " + why);
+}
+
+/// With `is_forgiven`, no restart is counted. `fate` is that of a run that was under way.
+void on_tpu_lost(Turn& turn, const event::Observed& seen, JobRun::Fate fate, bool is_forgiven) {
+  Progress& progress = turn.progress;
+  JobRun& run = progress.run;
+  const std::string reason = describe_loss(turn, seen.pod);
+  const bool is_counted =
+      (run.fate == Fate::lost || run.fate == Fate::written_off) && run.tpu == progress.tpu.id;
+  if (run.is_under_way() || (run.fate == Fate::lost && is_counted))
+    turn.out.effects.emplace_back(effect::Record{run.id, reason});
+  if (run.is_under_way()) run.fate = fate;
+  progress.tpu.is_gone = true;
+  if (is_forgiven || is_counted) {
+    turn.say(reason);
+  } else if (!take_another_try(turn, effect::Notify::Kind::preemption, reason)) {
+    return wind_up(turn, JobEnd::Kind::pod_lost, reason);
+  }
+  Acquiring stage{
+      .since = turn.now, .is_replacing = !is_forgiven, .has_heard = true, .condemned = progress.tpu.id};
+  if (seen.pod.lacks_node) stage.doubted_since = progress.tpu.doubted_since;
+  progress.tpu = {};
+  handle(turn, stage, seen);
+}
+
+bool has_had_its_chance(const Turn& turn, int misses) {
+  const Progress& progress = turn.progress;
+  if (progress.tpu.has_run || progress.run.fate == JobRun::Fate::started) return false;
+  if (progress.attempt > 0) return misses >= kRoundsForLaterTpu;
+  return misses >= (progress.tpu.is_made || !progress.run.id.empty() ? kRoundsForNewTpu : 1);
+}
+
+/// `remark` is the API's doubt, if it has one.
+void try_workers_again(Turn& turn, Recovering stage, const std::string& remark) {
+  if (stage.trouble.empty()) return check_workers(turn, stage.from);
+  if (remark.empty() && has_had_its_chance(turn, ++stage.from.misses))
+    return wind_up(turn, JobEnd::Kind::not_reached, stage.trouble);
+  turn.tell(fmt::format("{}{}; trying on, and changing nothing meanwhile",
+                        remark.empty() ? "" : remark + "; ", cut(stage.trouble, '\n').first));
+  constexpr int kMissesWorthTelling = 3;
+  if (stage.from.misses >= kMissesWorthTelling)
+    turn.progress.needs = "its workers do not answer; to find out why: tpu-config doctor";
+  const Duration pause = stage.from.pause.next();
+  check_workers(turn, stage.from, pause);
+}
+
+void observe_again(Turn& turn, Settling stage) {
+  const Duration left = std::max(Duration(stage.until - turn.now), Duration::zero());
+  const Duration pause = std::min<Duration>(left, stage.is_wary ? 30s : 10s);
+  turn.go(std::move(stage), call::Observe(), pause);
+}
+
+void on_observed_in_settling(Turn& turn, Settling stage, const event::Observed& seen) {
+  const PodState& pod = seen.pod;
+  switch (examine(turn, seen, stage.is_silent)) {
+    case Finding::unknown: {
+      tell_of_cloud_error(turn, pod.text, pod.is_final);
+      const Duration pause = stage.errors.next();
+      return turn.go(std::move(stage), call::Observe(), pause);
+    }
+    case Finding::taken:
+      return on_tpu_taken(turn, pod);
+    case Finding::lost: {
+      const bool may_be_the_same = pod.phase == PodState::Phase::ready && pod.id != turn.progress.tpu.id;
+      return on_tpu_lost(turn, seen, may_be_the_same ? JobRun::Fate::written_off : JobRun::Fate::lost, false);
+    }
+    case Finding::away:
+      if (pod.lacks_node) return turn.go(std::move(stage), call::Observe(), 5s);
+      return judge_run(turn, {.verdict = RunEnd::Verdict::lost, .reason = "its machine was told to stop"});
+    case Finding::there:
+      break;
+  }
+  turn.progress.needs.clear();
+  if (!pod.bad_health.empty() && !stage.is_wary && stage.end.verdict != RunEnd::Verdict::lost) {
+    stage.is_wary = true;
+    stage.until = turn.now + kWarySettle.count();
+    turn.tell(fmt::format("{}, so the run's end counts only if its workers answer for {} more", pod.text,
+                          format_duration(kWarySettle)));
+  }
+  if (stage.is_wary) return turn.go(std::move(stage), call::Survey());
+  if (turn.now >= stage.until) return judge_run(turn, stage.end);
+  observe_again(turn, std::move(stage));
+}
+
+}  // namespace
+
+void tell_of_cloud_error(Turn& turn, const std::string& text, bool needs_user) {
+  const std::string last_line = text.substr(text.rfind('\n') + 1);
+  const std::string doing = "cannot ask gcloud: " + last_line;
+  if (turn.progress.doing != doing) turn.say(text + "\ntrying on; nothing is changed meanwhile");
+  turn.progress.doing = doing;
+  turn.progress.needs = needs_user ? last_line : "";
+}
+
+void recover(Turn& turn, Recovering stage, Duration pause) {
+  if (!turn.rules.has_cloud()) return try_workers_again(turn, std::move(stage), "");
+  if (turn.progress.doing.empty()) turn.progress.doing = "looking for its TPU";
+  turn.go(std::move(stage), call::Observe(), pause);
+}
+
+void handle(Turn& turn, Recovering stage, const Event& event) {
+  const auto& seen = std::get<event::Observed>(event);
+  const PodState& pod = seen.pod;
+  switch (examine(turn, seen, !stage.trouble.empty())) {
+    case Finding::unknown: {
+      tell_of_cloud_error(turn, pod.text, pod.is_final);
+      // The workers may answer though the API does not.
+      const Duration pause = stage.from.pause.next();
+      return stage.is_resumed ? recover(turn, std::move(stage), pause)
+                              : check_workers(turn, stage.from, pause);
+    }
+    case Finding::there:
+      return try_workers_again(turn, std::move(stage), pod.bad_health.empty() ? "" : pod.text);
+    case Finding::away: {
+      turn.tell("waiting: " + pod.text);
+      const Duration pause = std::min<Duration>(stage.from.pause.next(), 15s);
+      return recover(turn, {.from = stage.from, .is_resumed = stage.is_resumed}, pause);
+    }
+    case Finding::taken:
+      if (!stage.is_resumed || pod.phase == PodState::Phase::stopped) return on_tpu_taken(turn, pod);
+      [[fallthrough]];
+    case Finding::lost:
+      return on_tpu_lost(turn, seen, JobRun::Fate::written_off, stage.is_resumed);
+  }
+}
+
+void settle(Turn& turn, const RunEnd& end) {
+  const KeeperRules& rules = turn.rules;
+  const bool matters = rules.restarts > 0 || rules.retries > 0 || rules.delete_after != DeleteAfter::never;
+  const bool is_suspect = matters || end.verdict == RunEnd::Verdict::lost;
+  if (!rules.has_cloud() || !is_suspect || end.is_sure) return judge_run(turn, end);
+  turn.progress.doing = fmt::format("attempt {} has ended ({}); making sure that this was no preemption",
+                                    turn.progress.run.attempt, end.reason);
+  observe_again(turn, {.end = end, .until = turn.now + (rules.settle - end.ago).count()});
+}
+
+void handle(Turn& turn, Settling stage, const Event& event) {
+  if (const auto* seen = std::get_if<event::Observed>(&event))
+    return on_observed_in_settling(turn, std::move(stage), *seen);
+  const auto* surveyed = std::get_if<event::Surveyed>(&event);
+  if (surveyed != nullptr && surveyed->is_stopped) return wind_up(turn, JobEnd::Kind::stopped, "stopped");
+  if (surveyed == nullptr || stage.is_silent) stage.until = turn.now + kWarySettle.count();
+  stage.is_silent = surveyed == nullptr;
+  if (turn.now >= stage.until) return judge_run(turn, stage.end);
+  observe_again(turn, std::move(stage));
+}
+
+}  // namespace tpu

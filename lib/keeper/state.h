@@ -1,0 +1,202 @@
+#pragma once
+
+#include <variant>
+
+#include "base/backoff.h"
+#include "keeper/job_end.h"
+
+// All that a keeper knows. It is stored before each call is made, so a keeper may be killed anywhere.
+
+namespace tpu {
+
+/// How a run ended, by its workers' word.
+struct RunEnd {
+  enum class Verdict {
+    running,  ///< We left it, to fetch.
+    unclear,  ///< A worker is out of touch, and may be running.
+    succeeded,
+    stopped,
+    lost,  ///< To a restart of a worker, or to a TERM from outside.
+    timed_out,
+    stalled,
+    failed,
+  };
+
+  Verdict verdict = Verdict::unclear;
+  std::string reason;
+  Strings detail;
+  Duration ago{};        ///< Since it ended.
+  bool is_sure = false;  ///< No preemption could look like this.
+};
+
+/// The job's latest launch: an attempt, or the setup before one.
+struct JobRun {
+  enum class Fate {
+    launching,  ///< It may have started on all workers, on some or on none.
+    started,
+    set_up,       ///< A setup that has succeeded.
+    ended,        ///< And has been judged.
+    lost,         ///< And has been counted as a restart.
+    written_off,  ///< The same, with a TPU that we gave up. Should that come back, it may have gone on.
+  };
+
+  std::string id;  ///< Empty before the first launch.
+  int attempt = 0;
+  bool is_setup = false;
+  UnixMs began = 0;
+  Fate fate = Fate::ended;
+  std::string tpu;  ///< Its id.
+
+  bool is_under_way() const { return fate == Fate::launching || fate == Fate::started; }
+};
+
+/// The TPU that the job has, or is getting.
+struct JobTpu {
+  std::string id;        ///< Empty until it is there.
+  bool is_made = false;  ///< At this job's request.
+  bool has_run = false;  ///< An attempt may have started on it.
+  bool is_gone = false;  ///< We have seen it die, so it is nobody's doing if it is missing.
+  size_t place = 0;
+  UnixMs created = 0;
+  UnixMs acquired = 0;
+  UnixMs doubted_since = 0;  ///< Out of reach and unhealthy, or a request with no node.
+};
+
+/// How often a job has been launched again for one kind of reason.
+struct Tally {
+  int used = 0;
+  Backoff pause{.most = std::chrono::seconds(64)};
+};
+
+/// What has become of --fetch.
+struct Results {
+  enum class Status { pending, fetched, absent, incomplete, out_of_reach, lost };
+
+  Status status = Status::pending;
+  std::string problem;
+  UnixMs fetched_at = 0;  ///< The last copy, which may be one of --fetch_every.
+};
+
+/// What holds from one stage to the next.
+struct Progress {
+  std::string job;  ///< Its id. A job that is adopted from the workers brings its own.
+  int attempt = 0;  ///< The last that may have started.
+  JobRun run;
+  JobTpu tpu;
+  Tally restarts, retries;
+  int setup_failures = 0;  ///< In a row.
+  Results results;
+  std::string doing;  ///< One line, for status.
+  std::string needs;  ///< What only the user can mend, with how.
+};
+
+/// Finding, waiting for or creating the TPU.
+struct Acquiring {
+  UnixMs since = 0;
+  bool is_replacing = false;  ///< One has died, so someone else may yet make it again.
+  bool has_heard = false;     ///< The cloud has answered, so the login and the roles were good.
+  size_t place = 0;           ///< Where to ask next.
+  size_t refusals = 0;
+  bool had_stockout = false;  ///< In this round of the zones.
+  UnixMs asked = 0;
+  UnixMs request_seen = 0;  ///< When a request was last seen waiting, unless we have removed it since.
+  UnixMs doubted_since = 0;
+  std::string condemned;  ///< The id of one that is alive by the API's word, and of no use.
+  Backoff turn{std::chrono::minutes(10), std::chrono::hours(2)};
+  Backoff poll{.most = std::chrono::seconds(15)};
+  Backoff round{.first = std::chrono::seconds(2)};
+  Backoff errors{.most = std::chrono::seconds(32)};
+};
+
+/// Reading the workers' records, to adopt or follow what is there, or else to clear the way for a launch.
+struct Checking {
+  Backoff pause{.most = std::chrono::seconds(30)};
+  int misses = 0;  ///< Rounds in a row in which the TPU was there and its workers did not answer.
+  std::string halted;
+  bool was_stopped = false;  ///< The run was, and the records will tell by whom.
+};
+
+struct Launching {
+  Checking from;
+};
+
+struct Following {
+  Checking from;
+};
+
+/// Making sure that the run's end was no preemption.
+struct Settling {
+  RunEnd end;
+  UnixMs until = 0;
+  bool is_wary = false;  ///< The TPU's health was bad, so the workers must go on answering too.
+  bool is_silent = false;
+  Backoff errors{.most = std::chrono::seconds(30)};
+};
+
+/// Asking the cloud what has become of a TPU that we were using.
+struct Recovering {
+  Checking from;
+  std::string trouble;      ///< Why the workers could not be asked, if they could not.
+  bool is_resumed = false;  ///< The user has asked for the job again, so a TPU that has gone is made anew.
+};
+
+struct WindingUp {
+  enum class Task { halt, copy_logs, fetch, mark, linger, remove };
+
+  JobEnd end;
+  Task task = Task::halt;
+  Backoff pause{.most = std::chrono::seconds(20)};
+  int failures = 0;
+  bool is_cut_short = false;  ///< By the user, after the job's own end.
+  bool is_halted = true;
+  std::string unsaved;  ///< What keeps the TPU, if anything does.
+  UnixMs linger_until = 0;
+  UnixMs warned = 0;  ///< When those in a shell were told.
+  bool is_removing = false;
+};
+
+struct Ended {
+  enum class Tpu {
+    none,  ///< There never was one, or they are machines that are simply there.
+    deleted,
+    gone,  ///< Not by us.
+    left,
+    left_dead,
+    handed_over,
+    unknown,
+  };
+
+  JobEnd end;
+  Tpu tpu = Tpu::none;
+  std::string why;  ///< It is left.
+  bool is_halted = true;
+  bool has_failed_to_delete = false;
+  UnixMs at = 0;
+};
+
+using Stage = std::variant<Acquiring, Checking, Launching, Following, Settling, Recovering, WindingUp, Ended>;
+
+struct KeeperState {
+  Progress progress;
+  Stage stage;
+
+  template <typename Kind>
+  const Kind* in() const {
+    return std::get_if<Kind>(&stage);
+  }
+  /// Null while the job goes on.
+  const JobEnd* end() const {
+    if (const auto* winding = in<WindingUp>()) return &winding->end;
+    return in<Ended>() != nullptr ? &in<Ended>()->end : nullptr;
+  }
+  /// Whether all that is left to do is about the TPU.
+  bool is_over() const {
+    return in<Ended>() != nullptr ||
+           (in<WindingUp>() != nullptr && in<WindingUp>()->task > WindingUp::Task::mark);
+  }
+  bool is_lingering() const {
+    return in<WindingUp>() != nullptr && in<WindingUp>()->task == WindingUp::Task::linger;
+  }
+};
+
+}  // namespace tpu

@@ -1,0 +1,50 @@
+#include "keeper/table.h"
+
+#include "keeper/turn.h"
+
+namespace tpu {
+namespace {
+
+/// Whatever the last keeper was doing may or may not have happened, so each stage starts with a look.
+void on_started(Turn& turn, const Stage& stage) {
+  turn.progress.doing.clear();
+  if (const auto* acquiring = std::get_if<Acquiring>(&stage)) return resume(turn, *acquiring);
+  if (const auto* winding = std::get_if<WindingUp>(&stage)) return resume(turn, *winding);
+  if (std::holds_alternative<Settling>(stage)) return turn.go(stage, call::Observe());
+  recover(turn, {.is_resumed = true});
+}
+
+void on_ended_by_hand(Turn& turn, const Stage& stage, JobEnd::Kind kind) {
+  if (const auto* winding = std::get_if<WindingUp>(&stage)) return cut_short(turn, *winding);
+  wind_up(turn, kind, kind == JobEnd::Kind::replaced ? "replaced" : "stopped");
+}
+
+}  // namespace
+
+Transition next(const KeeperRules& rules, KeeperState state, const Event& event, UnixMs now) {
+  if (state.in<Ended>() != nullptr) return {std::move(state)};
+  Turn turn{rules, now, {{std::move(state.progress)}}};
+  if (const auto* silence = std::get_if<event::Unreachable>(&event); silence != nullptr && silence->saw_death)
+    turn.progress.tpu.is_gone = true;
+
+  if (std::holds_alternative<event::Started>(event)) {
+    on_started(turn, state.stage);
+  } else if (const auto* by_hand = std::get_if<event::EndedByHand>(&event)) {
+    on_ended_by_hand(turn, state.stage, by_hand->kind);
+  } else if (std::holds_alternative<event::DeadlinePassed>(event)) {
+    wind_up(turn, JobEnd::Kind::deadline, "--deadline has passed");
+  } else {
+    std::visit(
+        [&]<typename Kind>(Kind& stage) {
+          if constexpr (!std::is_same_v<Kind, Ended>) handle(turn, std::move(stage), event);
+        },
+        state.stage);
+  }
+
+  // Once a run has ended, its work is done or not whatever the time.
+  const KeeperState& result = turn.out.state;
+  if (result.end() == nullptr && result.in<Settling>() == nullptr) turn.out.deadline = rules.deadline;
+  return std::move(turn.out);
+}
+
+}  // namespace tpu

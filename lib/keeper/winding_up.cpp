@@ -1,0 +1,211 @@
+// What follows a job's end on its workers: halting what is left, copying the logs, fetching and lingering.
+
+#include <fmt/format.h>
+
+#include "keeper/turn.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+using Task = WindingUp::Task;
+
+/// While the workers do not answer and the cloud does: an hour or more.
+constexpr int kMostSilentRounds = 60;
+/// Where the fault is in the files, or on this computer.
+constexpr int kMostFetchTries = 3;
+
+void do_task(Turn& turn, WindingUp stage, Duration pause = {});
+
+void go_to(Turn& turn, WindingUp stage, Task task) {
+  stage.task = task;
+  stage.failures = 0;
+  stage.pause.reset();
+  turn.progress.needs.clear();
+  do_task(turn, std::move(stage));
+}
+
+bool owes_fetch(const Turn& turn, const WindingUp& stage) {
+  return turn.rules.has_fetch && turn.progress.attempt > 0 && cleanup_of(turn, stage).fetches &&
+         turn.progress.results.status == Results::Status::pending;
+}
+
+/// The TPU is gone, with whatever was still on it.
+void skip_workers(Turn& turn, WindingUp stage) {
+  if (owes_fetch(turn, stage))
+    turn.progress.results = {Results::Status::lost, "the TPU was gone by then",
+                             turn.progress.results.fetched_at};
+  turn.progress.tpu.is_gone = true;
+  stage.is_halted = true;
+  stage.unsaved.clear();
+  begin_removal(turn, std::move(stage));
+}
+
+void give_up_on_workers(Turn& turn, WindingUp stage, const std::string& trouble) {
+  if (owes_fetch(turn, stage) && stage.task <= Task::fetch)
+    turn.progress.results = {Results::Status::out_of_reach, trouble, turn.progress.results.fetched_at};
+  const JobTpu& tpu = turn.progress.tpu;
+  if (stage.task <= Task::fetch && (tpu.has_run || !tpu.is_made)) stage.unsaved = "its workers do not answer";
+  begin_removal(turn, std::move(stage));
+}
+
+void do_task(Turn& turn, WindingUp stage, Duration pause) {
+  Progress& progress = turn.progress;
+  const Cleanup cleanup = cleanup_of(turn, stage);
+  const bool is_there = !turn.rules.has_cloud() || (!progress.tpu.id.empty() && !progress.tpu.is_gone);
+  if (!is_there) return skip_workers(turn, std::move(stage));
+  if (progress.run.id.empty() || stage.end.kind == JobEnd::Kind::deleted)
+    return begin_removal(turn, std::move(stage));
+
+  switch (stage.task) {
+    case Task::halt:
+      if (stage.is_halted) return go_to(turn, std::move(stage), Task::copy_logs);
+      progress.doing = "stopping its run";
+      return turn.go(std::move(stage), call::Halt{.is_by_hand = cleanup.is_by_hand}, pause);
+    case Task::copy_logs:
+      if (!cleanup.deletes && !cleanup.halts) return go_to(turn, std::move(stage), Task::fetch);
+      progress.doing = "copying its logs";
+      return turn.go(std::move(stage), call::CopyLogs(), pause);
+    case Task::fetch:
+      if (!owes_fetch(turn, stage)) return go_to(turn, std::move(stage), Task::mark);
+      progress.doing = "fetching its results";
+      return turn.go(std::move(stage), call::Fetch(), pause);
+    case Task::mark:
+      return turn.go(std::move(stage), call::Mark{progress.results.status == Results::Status::fetched},
+                     pause);
+    case Task::linger:
+      if (!cleanup.lingers || !stage.unsaved.empty() || turn.rules.linger == Duration::zero())
+        return begin_removal(turn, std::move(stage));
+      if (stage.linger_until == 0) {
+        stage.linger_until = turn.now + turn.rules.linger.count();
+        turn.say(
+            fmt::format("--linger: the TPU is deleted in {}, unless a new launch takes it over; to keep it: "
+                        "tpu-config stop {}",
+                        format_duration(turn.rules.linger), turn.rules.name));
+      }
+      if (turn.now >= stage.linger_until) return begin_removal(turn, std::move(stage));
+      progress.doing = "lingering";
+      turn.out.effects.emplace_back(effect::LongWait());
+      pause = std::min(pause, Duration(stage.linger_until - turn.now));
+      return turn.go(std::move(stage), call::Inspect(), pause);
+    case Task::remove:
+      return begin_removal(turn, std::move(stage));
+  }
+}
+
+void try_task_again(Turn& turn, WindingUp stage, const std::string& trouble) {
+  const JobTpu& tpu = turn.progress.tpu;
+  const Cleanup cleanup = cleanup_of(turn, stage);
+  const bool is_owed = owes_fetch(turn, stage) || (cleanup.deletes && (tpu.has_run || !tpu.is_made));
+  if (stage.task != Task::linger && (!is_owed || ++stage.failures >= kMostSilentRounds))
+    return give_up_on_workers(turn, std::move(stage), trouble);
+  turn.say(trouble + "; trying on");
+  const Duration pause = stage.pause.next();
+  do_task(turn, std::move(stage), pause);
+}
+
+void on_observed_while_saving(Turn& turn, WindingUp stage, const PodState& pod) {
+  using enum PodState::Phase;
+  if (pod.phase == unknown && !cleanup_of(turn, stage).is_by_hand) {
+    tell_of_cloud_error(turn, pod.text, pod.is_final);
+    const Duration pause = stage.pause.next();
+    return do_task(turn, std::move(stage), pause);
+  }
+  const bool is_same = !pod.is_dying && !pod.lacks_node && (pod.id.empty() || pod.id == turn.progress.tpu.id);
+  const bool is_alive = pod.phase == unknown || ((pod.phase == ready || pod.phase == coming) && is_same);
+  if (!is_alive) return skip_workers(turn, std::move(stage));
+  turn.progress.tpu.is_gone = false;
+  try_task_again(turn, std::move(stage), pod.text + ", but its workers do not answer");
+}
+
+void on_logs_copied(Turn& turn, WindingUp stage, const event::Followed& copied) {
+  using enum RunEnd::Verdict;
+  const JobRun& run = turn.progress.run;
+  // This computer may have slept through the job's end and the deadline both.
+  const bool ended_in_time = stage.end.kind == JobEnd::Kind::deadline && run.is_under_way() &&
+                             !run.is_setup &&
+                             (copied.end.verdict == succeeded || copied.end.verdict == failed);
+  if (ended_in_time && !stage.is_cut_short) {
+    turn.progress.attempt = run.attempt;
+    return settle(turn, copied.end);
+  }
+  if (copied.problem.empty() || !cleanup_of(turn, stage).deletes)
+    return go_to(turn, std::move(stage), Task::fetch);
+  if (++stage.failures >= kMostSilentRounds) {
+    stage.unsaved = "the job's logs are not all in the history";
+    return go_to(turn, std::move(stage), Task::fetch);
+  }
+  turn.progress.needs = "its logs cannot be stored on this computer, so its TPU stays: " + copied.problem;
+  if (stage.failures == 1) turn.say(turn.progress.needs + "; trying on");
+  const Duration pause = stage.pause.next();
+  do_task(turn, std::move(stage), pause);
+}
+
+void on_fetched(Turn& turn, WindingUp stage, const event::Fetched& fetched) {
+  Results& results = turn.progress.results;
+  if (!fetched.problem.empty() && ++stage.failures < kMostFetchTries) {
+    const Duration pause = stage.pause.next();
+    return do_task(turn, std::move(stage), pause);
+  }
+  if (!fetched.problem.empty()) {
+    results = {Results::Status::incomplete, fetched.problem, results.fetched_at};
+  } else if (!fetched.missing.empty() && stage.end.kind == JobEnd::Kind::succeeded) {
+    results = {Results::Status::absent, "no worker has " + fetched.missing, results.fetched_at};
+  } else {
+    results = {Results::Status::fetched, fetched.missing.empty() ? "" : "no worker had " + fetched.missing,
+               fetched.has_any ? turn.now : results.fetched_at};
+  }
+  if (results.status != Results::Status::fetched) stage.unsaved = "--fetch has not succeeded";
+  go_to(turn, std::move(stage), Task::mark);
+}
+
+}  // namespace
+
+void wind_up(Turn& turn, JobEnd::Kind kind, const std::string& reason, const Strings& detail) {
+  const JobRun& run = turn.progress.run;
+  WindingUp stage{.end = {kind, reason, detail, turn.now}};
+  stage.is_halted = run.id.empty() || !cleanup_for(kind, turn.rules.delete_after).halts;
+  if (run.is_under_way())
+    turn.out.effects.emplace_back(
+        effect::Record{run.id, kind == JobEnd::Kind::deadline ? "--deadline" : reason});
+  turn.progress.needs.clear();
+  do_task(turn, std::move(stage));
+}
+
+void resume(Turn& turn, WindingUp stage) {
+  if (stage.task == Task::remove) return begin_removal(turn, std::move(stage));
+  do_task(turn, std::move(stage));
+}
+
+void cut_short(Turn& turn, WindingUp stage) {
+  stage.is_cut_short = true;
+  if (stage.task > Task::mark) return begin_removal(turn, std::move(stage));
+  const Task task = stage.is_halted ? Task::mark : Task::halt;
+  go_to(turn, std::move(stage), task);
+}
+
+void handle(Turn& turn, WindingUp stage, const Event& event) {
+  if (stage.task == Task::remove) return handle_removal(turn, std::move(stage), event);
+  if (const auto* seen = std::get_if<event::Observed>(&event))
+    return on_observed_while_saving(turn, std::move(stage), seen->pod);
+  if (const auto* copied = std::get_if<event::Followed>(&event))
+    return on_logs_copied(turn, std::move(stage), *copied);
+  if (const auto* fetched = std::get_if<event::Fetched>(&event))
+    return on_fetched(turn, std::move(stage), *fetched);
+  if (const auto* others = std::get_if<event::Inspected>(&event)) {
+    if (others->is_stopped) return cut_short(turn, std::move(stage));
+    if (!others->successor.empty()) return finish(turn, stage, Ended::Tpu::handed_over, others->successor);
+    return do_task(turn, std::move(stage), 3s);
+  }
+  if (std::holds_alternative<event::Done>(event)) {
+    stage.is_halted = true;
+    const Task task = stage.task == Task::halt ? Task::copy_logs : Task::linger;
+    return go_to(turn, std::move(stage), task);
+  }
+  if (turn.rules.has_cloud()) return turn.go(std::move(stage), call::Observe());
+  const auto* silence = std::get_if<event::Unreachable>(&event);
+  try_task_again(turn, std::move(stage),
+                 silence != nullptr ? silence->trouble : std::get<event::Refused>(event).reason);
+}
+
+}  // namespace tpu
