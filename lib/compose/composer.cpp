@@ -4,50 +4,63 @@
 
 #include <algorithm>
 
-#include "base/digest.h"
 #include "base/errors.h"
 #include "base/shell.h"
+#include "compose/digests.h"
+#include "compose/steps.h"
 #include "compose/syntax.h"
+#include "compose/tee.h"
 
 namespace tpu {
 namespace {
 
 using Kind = Step::Kind;
 
-// The stamps that --once has left on workers hash these two texts and the lines that Composer puts around
-// them, so they must never change. To improve a helper, give kHelpers a text of its own.
-//
 // The helpers use no single quotes, which --debug would have to escape.
 //
 // Real `set -e` does the stopping, so a list may turn it off as in any script. tpu_step stops after
 // a step that ended non-zero all the same, and tpu_failed only names the place. It gives a line
 // number when the line is in the step's own text, which it tells by the step's descriptor.
 // Their own stderr is dropped, so that a list's `set -x` does not trace them.
-constexpr std::string_view kFirstStepHelpers = R"(tpu_step() {
-  local s=$?; ((s == 0)) || exit $s; tpu_at=$1 tpu_fd=${2-}; set -eE; trap tpu_failed ERR
+constexpr std::string_view kStepHelpers = R"(tpu_step() {
+  local status=$?
+  ((status == 0)) || exit $status
+  tpu_at=$1 tpu_fd=${2-}
+  set -eE
+  trap tpu_failed ERR
 } 2>/dev/null
 tpu_failed() {
-  local s=$? at=$tpu_at; [[ $- = *e* && $BASH_SUBSHELL = 0 ]] || return 0
-  [[ ${BASH_SOURCE[1]-} != /dev/fd/$tpu_fd ]] || at+=:$BASH_LINENO
-  [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* || $BASH_COMMAND = "("* ]] || at+=": $BASH_COMMAND"
-  read -r at <<<"$at"; echo "tpu-config: exit $s at $at" >&3; exec 2>&3; exit $s
+  local status=$? place=$tpu_at
+  [[ $- = *e* && $BASH_SUBSHELL = 0 ]] || return 0
+  [[ ${BASH_SOURCE[1]-} != /dev/fd/$tpu_fd ]] || place+=:$BASH_LINENO
+  [[ $BASH_COMMAND = *". /dev/fd/$tpu_fd "* || $BASH_COMMAND = "("* ]] || place+=": $BASH_COMMAND"
+  read -r place <<<"$place"
+  echo "tpu-config: exit $status at $place" >&3
+  exec 2>&3
+  exit $status
 } 3>&2 2>/dev/null
 )";
 
 // A script needs a real file for its "#!" and its $0. /tmp may be full or mounted noexec. The file
 // stays if the script has started itself again in the background, and so does what it put beside it.
-constexpr std::string_view kFirstScriptHelper = R"(tpu_script() (
-  set +ex; trap : TERM; mapfile -u 9 tpu_text
+constexpr std::string_view kScriptHelper = R"(tpu_script() (
+  set +ex
+  trap : TERM
+  mapfile -u 9 tpu_text
   for tpu_dir in "${TMPDIR:-/tmp}" /dev/shm ~ ""; do
     [ "$tpu_dir" ] || { echo "tpu-config: no room for $1 in /tmp, /dev/shm or the home" >&2; exit 1; }
-    tpu_dir=$(mktemp -dp "$tpu_dir" 2>/dev/null) && tpu_file=$tpu_dir/$1 || continue
+    tpu_dir=$(mktemp -dp "$tpu_dir" 2>/dev/null) || continue
+    tpu_file=$tpu_dir/$1
     printf %s "${tpu_text[@]}" 2>/dev/null >"$tpu_file" && chmod +x "$tpu_file" && [ -x "$tpu_file" ] && break
     rm -r "$tpu_dir"
   done
-  "$tpu_file" "${@:2}" 9<&-; s=$?
-  grep -qsFf - /proc/[0-9]*/cmdline <<<"$tpu_file" || { rm -f "$tpu_file"; rmdir "$tpu_dir" 2>/dev/null; } ||
-    [ ! -d "$tpu_dir" ] || echo "tpu-config: $1 left files beside itself, in $tpu_dir" >&2
-  exit $s
+  "$tpu_file" "${@:2}" 9<&-
+  tpu_status=$?
+  grep -qsFf - /proc/[0-9]*/cmdline <<<"$tpu_file" && exit $tpu_status
+  rm -f "$tpu_file"
+  rmdir "$tpu_dir" 2>/dev/null
+  [ ! -d "$tpu_dir" ] || echo "tpu-config: $1 left files beside itself, in $tpu_dir" >&2
+  exit $tpu_status
 )
 )";
 
@@ -71,18 +84,6 @@ std::string enter_conda(const std::string& folder) {
       folder);
 }
 
-/// Lines that were added to a recipe after its release say so, and must not make --once run it again.
-std::vector<Step> as_first_released(std::vector<Step> steps) {
-  for (Step& step : steps) {
-    if (step.kind != Kind::recipe) continue;
-    Strings lines = split(step.text, '\n');
-    std::erase_if(lines,
-                  [](const std::string& line) { return line.ends_with("# --once ignores this line"); });
-    step.text = join(lines, "\n");
-  }
-  return steps;
-}
-
 class Composer {
  public:
   Composer(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads, bool forwards = false)
@@ -98,15 +99,15 @@ class Composer {
     return std::string(at_home ? "~" : kAccelerateFolder);
   }
 
-  std::string text(const Helpers& helpers) {
-    Strings line = opening(helpers.knows_conda);
+  std::string text() {
+    Strings line = opening();
     if (std::ranges::all_of(steps_, [&](const Step& step) { return is_inline(step); })) {
       for (const Step& step : steps_) line.push_back(step.text);
       return join(line, "; ");
     }
     std::string text = join(line, "; ") + "\n";
-    if (guarded_) text += helpers.steps;
-    if (has(Kind::script)) text += helpers.script;
+    if (guarded_) text += kStepHelpers;
+    if (has(Kind::script)) text += kScriptHelper;
     for (const Step& step : steps_) text += render(step);
     text.pop_back();
     return text;
@@ -124,20 +125,21 @@ class Composer {
     return step.kind == Kind::command && is_simple_command(step.text) && !takes_arguments(step);
   }
 
-  Strings opening(bool knows_conda) const {
+  Strings opening() const {
     Strings line = {"cd " + quote_worker_path(folder())};
     if (!spec_.venv.empty()) {
       const std::string venv = quote_worker_path(spec_.venv);
       if (has(Kind::recipe)) {  // One of them may be about to make it.
         line.push_back("export TPU_CONFIG_VENV=" + venv);
         line.push_back(fmt::format("[ ! -e {0}/bin/activate ] || . {0}/bin/activate", venv));
-        if (knows_conda)
-          line.push_back(fmt::format("if {}; then {}; export VIRTUAL_ENV={}; fi", is_conda(venv),
-                                     enter_conda(venv), venv));
+        line.push_back(fmt::format("if {}; then {}; export VIRTUAL_ENV={}; fi", is_conda(venv),
+                                   enter_conda(venv), venv));
       } else {
-        line.push_back(knows_conda ? activation(spec_.venv) : fmt::format(". {}/bin/activate", venv));
+        line.push_back(activation(spec_.venv));
       }
     }
+    if (const std::string python = python_needed(steps_); !python.empty())
+      line.push_back("TPU_CONFIG_PYTHON=" + python);  // The python recipe reads it.
     // Even --keep_going must not run on in the wrong folder or with the wrong Python.
     if (spec_.keep_going && spec_.workdir.empty() && spec_.venv.empty()) return line;
     line.insert(line.begin(), "set -e");
@@ -162,7 +164,7 @@ class Composer {
     const std::string arguments = takes_arguments(step) ? given + " " : "";
     if (step.kind == Kind::script) {
       return fmt::format("{}tpu_script {} {}{}", announce(step, ""), quote(step.file_name), arguments,
-                         heredoc(9, step.text, guarded_ && !spec_.keep_going ? " || exit" : ""));
+                         heredoc(9, with_tee_checked(step), guarded_ && !spec_.keep_going ? " || exit" : ""));
     }
     // Above 9, which scripts use for their own locks, and below 255, which is bash's.
     const int fd = 11 + sourced_++ % 200;
@@ -171,7 +173,7 @@ class Composer {
     if (prefix.empty() && contains(step.text, "BASH_SOURCE"))
       prefix = fmt::format("BASH_ARGV0=/dev/fd/{}; ", fd);
     return fmt::format("{}{}. /dev/fd/{} {}{}", announce(step, fmt::format(" {}", fd)), prefix, fd, arguments,
-                       heredoc(fd, step.text));
+                       heredoc(fd, with_tee_checked(step)));
   }
 
   const std::vector<Step>& steps_;
@@ -182,46 +184,28 @@ class Composer {
   int sourced_ = 0;
 };
 
-void name_family(const std::vector<Step>& steps, const StepSpec& spec, Composition& composition) {
-  Strings family = {spec.workdir, spec.venv};
-  Strings content;
-  for (const Step& step : steps) {
-    family.push_back(step.kind == Kind::command ? step.text : step.label);
-    if (step.kind != Kind::command) append(content, {step.text, join(step.parameters, " ")});
-  }
-  composition.family = digest(family);
-  if (!content.empty()) composition.content = digest(content);
-}
-
 }  // namespace
-
-const Helpers kHelpers = {kFirstStepHelpers, kFirstScriptHelper, /*knows_conda=*/true};
 
 std::string activation(const std::string& folder) {
   const std::string path = quote_worker_path(folder);
   return fmt::format("if {}; then {}; else . {}/bin/activate; fi", is_conda(path), enter_conda(path), path);
 }
 
-Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads,
-                    const Helpers& helpers) {
+Composition compose(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads) {
   Composer composer(steps, spec, has_uploads);
-  const std::vector<Step> first_steps = as_first_released(steps);
-  Composition composition{
-      composer.text(helpers), composer.folder(), steps, spec.arguments,
-      Composer(first_steps, spec, has_uploads).text({kFirstStepHelpers, kFirstScriptHelper})};
-  name_family(first_steps, spec, composition);
+  Composition composition{composer.text(), composer.folder(), steps, spec.arguments};
   if (composition.text.size() > kStringLimit) {
     throw BadInput(
         fmt::format("the steps come to {} bytes, over the limit of {}; send long text with --upload",
                     composition.text.size(), format_bytes(kStringLimit)));
   }
+  add_digests(composition, spec);
   return composition;
 }
 
 std::string compose_forwarding(const std::vector<Step>& steps, const StepSpec& spec, bool has_uploads) {
   // A sourced step would otherwise inherit them.
-  return "tpu_arguments=(\"$@\"); set --\n" +
-         Composer(steps, spec, has_uploads, /*forwards=*/true).text(kHelpers);
+  return "tpu_arguments=(\"$@\"); set --\n" + Composer(steps, spec, has_uploads, /*forwards=*/true).text();
 }
 
 }  // namespace tpu

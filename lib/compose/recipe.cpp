@@ -27,6 +27,11 @@ class Fields {
     return node != nullptr && node->value_or(false);
   }
 
+  int number(const std::string& key, int fallback) {
+    const toml::node* node = get(key, toml::node_type::integer, "a number");
+    return node != nullptr ? node->value_or(fallback) : fallback;
+  }
+
   Strings list(const std::string& key) {
     Strings items;
     if (const toml::node* node = get(key, toml::node_type::array, "a list of strings")) {
@@ -100,7 +105,7 @@ std::vector<Parameter> read_parameters(const toml::table& tables, Problems& prob
   return parameters;
 }
 
-Recipe read_recipe(std::string_view text, const fs::path& path) {
+Recipe read_recipe(std::string_view text, const fs::path& path, bool is_built_in) {
   const toml::table root = parse_toml(text, path.string());
   Problems problems;
   Fields fields(root, problems);
@@ -108,10 +113,14 @@ Recipe read_recipe(std::string_view text, const fs::path& path) {
                 .description = fields.text("description").value_or(""),
                 .needs = fields.list("needs"),
                 .needs_peers = fields.flag("peers"),
+                .python = fields.text("python").value_or(""),
+                .revision = is_built_in ? fields.number("revision", 1) : 0,
                 .script = fields.text("script").value_or("")};
   if (const toml::table* tables = fields.table("parameters"))
     recipe.parameters = read_parameters(*tables, problems);
   fields.refuse_others();
+  if (!recipe.python.empty() && !(recipe.python.starts_with("3.") && parse_number(recipe.python.substr(2))))
+    problems.add(path.string(), "python must be a version such as \"3.11\"");
   if (trim(recipe.script).empty())
     problems.add(path.string(), "has no script; put script = '''...''' above any table");
   if (recipe.script.find('\0') != std::string::npos)
@@ -133,12 +142,12 @@ Strings built_in_recipes() {
 
 Recipe load_recipe(const std::string& name_or_path) {
   if (is_recipe_path(name_or_path)) {
-    Recipe recipe = read_recipe(read_text(name_or_path, kConfigLimit), name_or_path);
+    Recipe recipe = read_recipe(read_text(name_or_path, kConfigLimit), name_or_path, /*is_built_in=*/false);
     recipe.path = fs::absolute(name_or_path).lexically_normal();
     return recipe;
   }
   const auto found = embedded_files().find(fmt::format("{}{}.toml", kFolder, name_or_path));
-  if (found != embedded_files().end()) return read_recipe(found->second, found->first);
+  if (found != embedded_files().end()) return read_recipe(found->second, found->first, /*is_built_in=*/true);
   const std::string hint = suggestion(name_or_path, built_in_recipes());
   throw BadInput(fmt::format("unknown recipe \"{}\"{} There are: {}", name_or_path, hint.empty() ? "." : hint,
                              join(built_in_recipes(), ", ")));

@@ -22,6 +22,9 @@ struct Recipe {
   std::string description;
   Strings needs;
   bool needs_peers = false;
+  std::string python;  ///< The version that it needs a new venv to have, if it matters.
+  int revision =
+      0;  ///< What --once knows a built-in recipe by, in place of its script; 0 for the user's own.
   std::vector<Parameter> parameters;
   std::string script;
 };

@@ -37,7 +37,7 @@ std::string assignment(const Parameter& parameter, std::string value) {
 RecipeCall parse_recipe_call(const std::string& text, const fs::path& folder) {
   const Strings call = split_quoted(text);
   if (call.empty()) throw BadInput("a recipe's name is missing; tpu-config recipes lists them");
-  RecipeCall result{load_from(folder, call[0])};
+  RecipeCall result{.recipe = load_from(folder, call[0]), .given = {call.begin() + 1, call.end()}};
   const std::string where = "recipe " + result.recipe.name;
 
   Strings known;
@@ -77,7 +77,11 @@ RecipeCall RecipePlan::resolve_need(const std::string& need, const Recipe& of) c
       if (same_recipe(own.recipe, needed)) return own;
     }
   }
-  return parse_recipe_call(need, folder);
+  RecipeCall call = parse_recipe_call(need, folder);
+  call.is_implied = std::ranges::none_of(requested_, [&](const RecipeCall& own) {
+    return same_recipe(own.recipe, call.recipe) && own.parameters == call.parameters;
+  });
+  return call;
 }
 
 void RecipePlan::add(const RecipeCall& call, std::vector<Step>& steps) {
@@ -102,8 +106,13 @@ void RecipePlan::add(const RecipeCall& call, std::vector<Step>& steps) {
   steps.push_back({.kind = Step::Kind::recipe,
                    .label = "recipe " + recipe.name,
                    .text = recipe.script,
+                   .file_name = recipe.name,
                    .parameters = call.parameters,
-                   .needs_peers = recipe.needs_peers});
+                   .needs_peers = recipe.needs_peers,
+                   .given = call.given,
+                   .is_implied = call.is_implied,
+                   .revision = recipe.revision,
+                   .python = recipe.python});
 }
 
 }  // namespace tpu

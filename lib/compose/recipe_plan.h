@@ -11,6 +11,8 @@ namespace tpu {
 struct RecipeCall {
   Recipe recipe;
   Strings parameters;  ///< Quoted NAME=VALUE words.
+  Strings given;       ///< The words that the call itself had.
+  bool is_implied = false;
 };
 
 /// Reads "NAME KEY=VALUE...". A recipe's path starts at `folder`. Throws BadInput.

@@ -20,9 +20,13 @@ struct Step {
   Kind kind;
   std::string label;  ///< What messages call it.
   std::string text;
-  std::string file_name;  ///< A script's own name, which its $0 ends in.
+  std::string file_name;  ///< A script's own name, which its $0 ends in; a recipe's name.
   Strings parameters;     ///< A recipe's, as quoted NAME=VALUE words.
   bool needs_peers = false;
+  Strings given;            ///< The KEY=VALUE words of a recipe that were not left to their defaults.
+  bool is_implied = false;  ///< We added it: a recipe that another needs, or the check of --venv.
+  int revision = 0;         ///< A built-in recipe's; 0 for any other step.
+  std::string python;       ///< The version that a recipe needs a new venv to have, if it matters.
 };
 
 }  // namespace tpu

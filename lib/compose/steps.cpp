@@ -36,7 +36,8 @@ void require_venv_after_recipes(const std::string& venv, std::vector<Step>& step
   if (venv.empty() || last == steps.rend() || last == steps.rbegin()) return;
   const std::string text =
       fmt::format("[ -n \"${{VIRTUAL_ENV-}}\" ] || . {}/bin/activate", quote_worker_path(venv));
-  steps.insert(last.base(), {Step::Kind::command, "--venv", text});
+  steps.insert(last.base(),
+               {.kind = Step::Kind::command, .label = "--venv", .text = text, .is_implied = true});
 }
 
 void check_arguments(const StepSpec& spec, const std::vector<Step>& steps, Problems& problems) {
@@ -50,7 +51,22 @@ void check_arguments(const StepSpec& spec, const std::vector<Step>& steps, Probl
   }
 }
 
+void check_pythons(const std::vector<Step>& steps, Problems& problems) {
+  const std::string needed = python_needed(steps);
+  for (const Step& step : steps) {
+    if (step.python.empty() || step.python == needed) continue;
+    problems.add("", fmt::format("{} needs Python {}, and an earlier recipe needs {}; give each a run and a "
+                                 "--venv of its own",
+                                 step.label, step.python, needed));
+  }
+}
+
 }  // namespace
+
+std::string python_needed(const std::vector<Step>& steps) {
+  const auto found = std::ranges::find_if(steps, [](const Step& step) { return !step.python.empty(); });
+  return found != steps.end() ? found->python : "";
+}
 
 std::vector<Step> gather_steps(const StepSpec& spec, Problems& problems) {
   std::vector<RecipeCall> calls;
@@ -84,6 +100,7 @@ std::vector<Step> gather_steps(const StepSpec& spec, Problems& problems) {
   }
   require_venv_after_recipes(spec.venv, steps);
   make_labels_distinct(steps);
+  check_pythons(steps, problems);
   if (problems.empty()) check_arguments(spec, steps, problems);
   return steps;
 }

@@ -60,12 +60,13 @@ StartFields describe_launch(Loop& loop, const Plan& plan) {
   if (fields.is_kept) fields.record.commit = plan.commit ? *plan.commit : git_commit(loop, plan.uploads);
   // A run without --once can undo one with it, so it too says what it has, if that is cheap to tell.
   const std::string uploads = digest_uploads(loop, plan.uploads, /*at_any_cost=*/spec.once);
-  if (spec.once) fields.once = {composition.identity, uploads};
+  if (spec.once) fields.once = {composition.identity, composition.old_script, uploads};
   if (!composition.content.empty() || !plan.uploads.empty()) {
     Strings family = {composition.family, spec.sudo ? "root" : ""};
     for (const Upload& upload : plan.uploads) family.push_back(upload.destination);
     fields.family = digest(family);
     fields.content = digest({composition.content, uploads});
+    if (!composition.old_script.empty()) fields.old_content = digest({composition.old_content, uploads});
   }
   return fields;
 }

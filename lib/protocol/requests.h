@@ -80,8 +80,8 @@ std::string one_line(std::string_view text);
 /// All that a worker needs to know to start a script.
 struct StartFields {
   struct Once {
-    std::string script;   ///< See Composition::identity.
-    std::string uploads;  ///< Their digest.
+    std::string identity, old_script;  ///< See Composition.
+    std::string uploads;               ///< Their digest.
   };
 
   struct Terminal {
@@ -97,7 +97,7 @@ struct StartFields {
   std::string host_file;  ///< Relative to the home, with --peer_ssh.
   Strings manifests;      ///< Of the uploads that go first.
   std::optional<Once> once;
-  std::string family, content;  ///< See once.sh.
+  std::string family, content, old_content;  ///< See once.sh.
   bool detach = false, replace = false, fail_fast = false, sudo = false;
   bool is_kept = false;  ///< It is a job, whose log quick commands must not push out.
   Duration timeout{}, stall_timeout{};

@@ -11,6 +11,14 @@ namespace {
 constexpr std::string_view kImageHome = "/root";
 constexpr std::string_view kImageTools = "/opt/tpu-config";
 
+std::string base_image_of(const Submission& submission) {
+  if (!submission.base_image.empty()) return submission.base_image;
+  std::string python = submission.setup ? submission.setup->python : "";
+  if (python.empty()) python = submission.run.python;
+  // The same as the python recipe gives a new venv.
+  return "python:" + (python.empty() ? "3.12" : python);
+}
+
 std::string start_command(std::string_view stage) {
   return fmt::format(R"(["/bin/bash", "{0}/start.sh", "{0}/{1}.sh"])", kImageTools, stage);
 }
@@ -40,7 +48,7 @@ std::string add_stage(ImagePlan& plan, const std::string& name, const Stage& sta
 ImagePlan plan_image(const Submission& submission) {
   ImagePlan plan;
   std::string dockerfile = fmt::format("FROM {0}\nUSER 0\nCOPY start.sh {1}/\nCOPY sudo {1}/bin/\n",
-                                       submission.base_image, kImageTools);
+                                       base_image_of(submission), kImageTools);
   if (submission.setup) {
     std::string exports;
     for (const auto& [name, value] : submission.setup->variables)

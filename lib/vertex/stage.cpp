@@ -72,6 +72,7 @@ Stage plan_stage(const StepSpec& steps, const JobSpec& spec, const Origins& orig
   refuse_peers(gathered, spec, origin, problems);
   Stage stage{.uploads = resolve_uploads(spec.upload, origin("upload"), problems),
               .exclusions = spec.upload_exclude,
+              .python = python_needed(gathered),
               .variables = public_variables(spec, origin, problems)};
   // In the spec they can change without a new image.
   if (std::ranges::all_of(steps.arguments, survives_a_spec)) {

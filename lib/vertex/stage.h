@@ -12,6 +12,7 @@ struct Stage {
   std::string steps;  ///< As one bash text.
   std::vector<Upload> uploads;
   Strings exclusions;
+  std::string python;  ///< The version that its recipes need, if it matters.
   std::map<std::string, std::string> variables;
   Strings arguments;  ///< For the job's spec; none if they stand in `steps`.
 };

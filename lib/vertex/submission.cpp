@@ -32,14 +32,15 @@ Submission plan_submission(const TargetSpec& target, const CreateSpec& create, c
                         .region = target.region,
                         .spot = create.spot,
                         .timeout = job.timeout,
-                        .base_image = image.base_image,
+                        .base_image = origin.is_given("base_image") ? image.base_image : "",
                         .rebuild = image.rebuild,
                         .run = plan_stage(steps, job, origin, problems)};
   if (!target.tpu_type.empty())
     problems.attempt(origin("tpu_type"), [&] { submission.machine = vertex_machine(target.tpu_type); });
   if (!image.image.empty())
     problems.attempt(origin("image"), [&] { submission.image = parse_image_name(image.image); });
-  problems.attempt(origin("base_image"), [&] { check_base_image(image.base_image); });
+  if (origin.is_given("base_image"))
+    problems.attempt(origin("base_image"), [&] { check_base_image(image.base_image); });
   if (!target.region.empty() && split(target.region, '-').size() != 2)
     problems.add(origin("region"), fmt::format("\"{}\" is not a region such as us-central1", target.region));
   if (submission.run.variables.size() > kMostVariables)

@@ -15,7 +15,7 @@ struct Submission {
   Duration timeout{};
 
   ImageName image;
-  std::string base_image;
+  std::string base_image;  ///< Empty if the user left the choice to us.
   bool rebuild = false;
   std::optional<Stage> setup;
   Stage run;

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import sysconfig
 import tomllib
 
 import pytest
@@ -55,7 +56,7 @@ def test_debug_shows_the_dockerfile_the_spec_and_both_commands_and_starts_nothin
     parts = shown(cli("submit", *WHERE, *flags, "--command", 'train "$@"', "--", *WORDS))
 
     instructions = parts["image/Dockerfile"].splitlines()
-    assert instructions[0] == "FROM python:3.11"
+    assert instructions[0] == "FROM python:3.12"
     assert [line.split()[0] for line in instructions[-6:]] == ["ADD", "COPY", "RUN", "COPY", "ENTRYPOINT", "CMD"]
     assert "make" in parts["image/setup.sh"] and 'train "$@"' in parts["image/run.sh"]
     assert parts["image/upload-1.tar"] == f"puts {cli.cwd}/code at ~/code"
@@ -268,7 +269,8 @@ def test_the_t5x_example_builds_and_its_entry_point_runs_t5x(pod, vertex):
     write(pod.cwd / "t5x", source_tree(editable) | {"t5x/__init__.py": "__version__ = 1\n", "t5x/main.py": main})
     wheels = [Wheel("t5", "1"), Wheel("sentencepiece", "1")]
     write(pod.cwd / "project", {"my_tasks.py": ""} | {wheel.filename: wheel.build() for wheel in wheels})
-    offline = "env = ['PIP_NO_INDEX=1', 'PIP_RETRIES=0', 'PIP_FIND_LINKS=/root/project']\n"
+    python = f"TPU_CONFIG_PYTHON={sysconfig.get_python_version()}"  # No other can be downloaded.
+    offline = f"env = ['PIP_NO_INDEX=1', 'PIP_RETRIES=0', 'PIP_FIND_LINKS=/root/project', '{python}']\n"
     write(pod.cwd, {"tpu-config.toml": offline + EXAMPLE.read_text()})
 
     result = build_and_run(pod, vertex, "--profile", "eval", "--", *WORDS)

@@ -1,16 +1,11 @@
-#include "compose/composer.h"
-#include "compose/steps.h"
-#include "support.h"
+#include "compose/outline.h"
+#include "composing.h"
 
 namespace tpu {
 namespace {
 
 std::string string_for(const Strings& argv) {
-  const Settings settings = settings_from(argv);
-  Problems problems;
-  const std::vector<Step> steps = gather_steps(settings, problems);
-  problems.throw_if_any();
-  return compose(steps, settings, !settings.upload.empty()).text;
+  return composition_for(argv).text;
 }
 
 Captured run_steps(const Strings& argv) {
@@ -163,12 +158,93 @@ TEST_CASE("recipes run after their needs, each once, with values as text") {
   CHECK_THROWS_WITH(string_for({"--recipe", "jaxx"}), Has("did you mean \"jax\"") && Has("easydel"));
 }
 
-TEST_CASE("what --once hashes does not follow a change of the helpers") {
-  const std::vector<Step> steps = {{Step::Kind::list, "a", "true"},
-                                   {Step::Kind::script, "b", "#!/bin/sh", "b"}};
-  const Composition changed = compose(steps, {}, false, {"# new\n", "# newer\n"});
-  CHECK_THAT(changed.text, Has("# newer"));
-  CHECK(changed.identity == compose(steps, {}, false).identity);
+TEST_CASE("a command that fails in front of tee fails its step") {
+  const Sandbox box;
+  const std::string text = replace_all(
+      GENERATE(
+          "CRASH | tee f", "CRASH 2>&1|tee -a f # log", "CRASH |& tee f >/dev/null", "CRASH |\n  tee f",
+          "CRASH \\\n | /usr/bin/tee f", "CRASH | env A=1 nice -n 5 stdbuf -oL tee f", "CRASH | \\tee f",
+          "CRASH | tee f | cat", "CRASH | cat | tee f", "yes | CRASH | tee f", "true | tee f | CRASH | tee g",
+          "true && CRASH | tee f", "CRASH | tee f && echo no", "time CRASH | tee f", "{ CRASH; } | tee f",
+          "(CRASH | tee f)", "for i in 1; do\n CRASH\ndone | tee f", "if true; then CRASH | tee f; fi",
+          "if(CRASH)|tee f; then :; else exit 7; fi", "f() {\n CRASH | tee f\n}\nf",
+          "function f { CRASH | tee f; }; f", "case a in b|a) CRASH | tee f;; esac", "x=$(CRASH | tee f)",
+          "CRASH <<E | tee f\nit's\nE", "a=(1 # it's\n 2); [[ a =~ (a|b) ]]; ((1 << 2)); CRASH | tee f",
+          "CRASH | tee f &\nwait $!", "set -uo pipefail; CRASH | tee f", "CRASH | tee >(cat) f",
+          "CRASH | tee f\nexit ${PIPESTATUS[0]}"),
+      "CRASH", "sh -c 'exit 7'");
+  CAPTURE(text);
+  box.write("list", text);
+  box.write("script", "#!/usr/bin/env bash\n" + text);
+  for (const Strings& step :
+       {Strings{"--command_file", "list"}, {"--command_file", "script"}, {"--command", text}}) {
+    const Captured result = run_steps({step[0], step[1], "--command", "echo after", "--workdir", box.path});
+    CHECK(result.status == 7);
+    CHECK(result.out.empty());
+  }
+  CHECK(run_steps({"--keep_going", "--command", text, "--workdir", box.path}).status == 7);
+}
+
+TEST_CASE("a failure in front of tee stops a list at its line, as any other does") {
+  const Sandbox box;
+  box.write("list", "true\nfalse | tee /dev/null\necho on");
+  CHECK(run_steps({"--command_file", "list"}).err == "tpu-config: exit 1 at list:2\n");
+  CHECK(run_steps({"--command_file", "list", "--keep_going"}).out == "on\n");
+  CHECK(run_steps({"--command", "false | tee /dev/null || echo $?"}).out == "1\n");
+  CHECK(run_steps({"--command", "! false | tee /dev/null"}).status == 0);
+  CHECK(run_steps({"--command", "true | tee /no/such/file"}).status == 1);
+  CHECK_THAT(string_for({"--command", "a | sudo -u bob tee f"}), Has("{ a | sudo -u bob tee f; (exit"));
+}
+
+TEST_CASE("other pipelines, and text that only looks like one, keep bash's meaning") {
+  const Sandbox box;
+  const std::string text =
+      GENERATE("false | cat", "yes | head -1", "yes | head -1 | tee f", "yes | tee f | head -1",
+               "false | grep -c tee || :", "(trap '' PIPE; yes 2>&-) | tee f | head -1",
+               "echo a | tee f | false | cat", "tee f | false | cat", "echo a | tee f; false | cat",
+               "echo 'false | tee f' \"a | tee f\" a \\| tee $'\\' | tee'", "cat <<E\nfalse | tee f\nE",
+               "cat <<-'E' - <<F\n\ta | tee f\n\tE\nb | tee f\nF", ": # a | tee f",
+               "case tee in a | tee ) echo b;; esac", "[[ tee =~ a|tee ]]",
+               "a=1 tee=2; echo $((a | tee)); ((a | tee))", "echo ${x:-a | tee f}",
+               "false | tee f; echo ${PIPESTATUS[@]}", "false || tee f", "false | tee f &");
+  CAPTURE(text);
+  box.write("list", text);
+  const Captured result = run_steps({"--command_file", "list", "--workdir", box.path});
+  CHECK(result.out == run_bash("bash ./list").out);
+  CHECK(result.status == 0);
+}
+
+TEST_CASE("only bash that we can follow is touched") {
+  const Sandbox box;
+  for (const std::string& text : Strings{"#!/bin/sh\na | tee f\n", "#!/usr/bin/python3\na | tee\n",
+                                         "a | tee f\necho 'open", "a | tee f\n" + std::string(50'000, '(')}) {
+    box.write("file", text);
+    CHECK_THAT(string_for({"--command_file", "file"}), Has(text) && !Has("PIPESTATUS"));
+  }
+}
+
+TEST_CASE("a new venv gets the Python that a recipe needs") {
+  const Sandbox box;
+  box.write("old.toml", "python = '3.10'\nscript = 'echo $TPU_CONFIG_PYTHON'");
+  box.write("bad.toml", "python = '3; id'\nscript = ':'");
+  CHECK(run_steps({"--recipe", "old.toml"}).out == "3.10\n");
+  CHECK_THAT(string_for({"--recipe", "jax"}), !Has("TPU_CONFIG_PYTHON="));
+  CHECK_THAT(string_for({"--recipe", "jax", "--recipe", "horovod"}), Has("TPU_CONFIG_PYTHON=3.11"));
+  CHECK_THROWS_WITH(string_for({"--recipe", "horovod", "--recipe", "old.toml"}), Has("needs Python 3.10"));
+  CHECK_THROWS_WITH(string_for({"--recipe", "bad.toml"}), Has("python must be a version"));
+}
+
+TEST_CASE("an outline has the user's steps, and counts the rest") {
+  const Sandbox box;
+  box.write("setup.sh", "#!/bin/sh\necho a\n");
+  const Composition composition =
+      composition_for({"--venv", "v", "--recipe", "pip", "packages=a b", "--command", "ls", "--command_file",
+                       "setup.sh", "--", "x y"});
+  CHECK(shown_steps(composition) == Strings{"recipe python  # another recipe needs it",
+                                            "recipe pip packages='a b'", "ls", "# setup.sh", "#!/bin/sh",
+                                            "echo a", "# \"$@\" is: 'x y'"});
+  CHECK(folded_lines(composition) == split(composition.text, '\n').size() - 3);
+  CHECK(folded_lines(composition_for({"--command", "a", "b"})) == 0);
 }
 
 }  // namespace tpu

@@ -64,13 +64,14 @@ def test_refuses_what_is_not_a_version(host, version):
     assert "is not a version" in host.fails("python", f"version={version}")
 
 
-def test_asks_uv_for_3_11_where_the_system_cannot_make_one(host):
-    host.program("python3.11", "exit 1")
+@pytest.mark.parametrize("recipe, version", [("python", "3.12"), ("jax", "3.12"), ("torch-xla", "3.11")])
+def test_asks_uv_for_the_recipes_python_where_the_system_cannot_make_one(host, recipe, version):
+    host.program(f"python{version}", "exit 1")
     host.program("uv", 'echo "$UV_PYTHON_PREFERENCE $*" >uv-call; exit 2')
-    host.fails("python")
+    host.fails(recipe)
     call = host.sh("cat uv-call")
     assert call.startswith("only-managed venv ")
-    assert call.endswith(f" --python 3.11 {HOME}/venv")
+    assert call.endswith(f" --python {version} {HOME}/venv")
 
 
 def test_a_failed_download_of_uv_stops_the_recipe(host):

@@ -33,8 +33,8 @@ def host(make_pod, conda_env):
     version = host.sh(f"{conda_env}/bin/python --version").split()[1]
     download = f".local/share/uv/python/cpython-{version}-linux-$(uname -m)-gnu"
     host.sh(f"mkdir -p {download}; ln -s {conda_env}/{{bin,lib}} {download}")
-    host.program("python3.11", "exit 1")
-    (pip,) = conda_env.glob("lib/python3.11/ensurepip/_bundled/pip-*.whl")
+    host.program("python3.12", "exit 1")
+    (pip,) = conda_env.glob("lib/python3.12/ensurepip/_bundled/pip-*.whl")
     host.write("web/pypi.org/simple/pip/index.html", f'<a href="file://{pip}">{pip.name}</a>')
     publish(host, *(Wheel(name, "1.0") for name in ("alpha", "beta", "gamma", "delta")))
     return host
@@ -50,9 +50,9 @@ def project(host, conda_env):
 def test_python_installs_uv_where_the_system_cannot_make_the_venv(host, conda_env):
     for _ in range(2):
         result = host.succeeds("pip", "packages=alpha")
-        assert "Python 3.11." in result.stdout
+        assert "Python 3.12." in result.stdout
     assert host.installed() == {"alpha": "1.0"}
-    assert host.sh("realpath venv/bin/python") == str(conda_env / "bin/python3.11")
+    assert host.sh("realpath venv/bin/python") == str(conda_env / "bin/python3.12")
 
 
 def test_uv_sync_installs_the_locked_versions_and_activates_them(host, project):
@@ -82,7 +82,7 @@ def test_uv_sync_refuses_a_stale_or_missing_lock(host, project):
 
 
 def test_torch_xla_finds_libpython_now_and_in_later_runs(host):
-    needs_libpython = "assert 'libpython3.11.so' in open('/proc/self/maps').read()\n__version__ = '2.8.0'\n"
+    needs_libpython = "assert 'libpython3.12.so' in open('/proc/self/maps').read()\n__version__ = '2.8.0'\n"
     torch_xla = Wheel("torch_xla", "2.8.0", extras={"tpu": []}, files={"torch_xla.py": needs_libpython})
     publish(host, torch_xla, Wheel("torch", "2.8.0"))
     host.succeeds("python")
