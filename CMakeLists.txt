@@ -7,6 +7,7 @@ option(TPU_CONFIG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSan
 option(TPU_CONFIG_FUZZ "Build the libFuzzer targets; needs clang and TPU_CONFIG_SANITIZE" OFF)
 option(TPU_CONFIG_STATIC "Link every library into the binary, libc too; Linux only" OFF)
 option(BUILD_TESTING "Build the unit tests" ON)
+option(CMAKE_UNITY_BUILD "Compile a folder at a time, which is several times faster from scratch" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
