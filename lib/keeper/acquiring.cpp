@@ -14,8 +14,6 @@ using namespace std::chrono_literals;
 
 /// With no job and no --wait.
 constexpr int kMostPassingErrors = 5;
-/// After this a TPU that was given up is tried again, since its workers may be back.
-constexpr Duration kCondemnation = 2min;
 
 class Acquisition {
  public:
@@ -30,7 +28,7 @@ class Acquisition {
     stage_.has_heard = true;
     const bool is_hollow = turn_.has_lasted(pod.lacks_node, stage_.doubted_since, kNoNodePatience);
     const UnixMs request_seen = std::exchange(stage_.request_seen, pod.phase == queued ? turn_.now : 0);
-    if (is_hollow || is_condemned(pod)) return on_dead(pod);
+    if (is_hollow) return on_dead(pod);
     switch (pod.phase) {
       case ready:
         return use(pod);
@@ -70,12 +68,16 @@ class Acquisition {
     on_error(refusal->text, refusal->kind != passing, refusal->kind == fatal && turn_.progress.attempt == 0);
   }
 
- private:
-  bool is_condemned(const PodState& pod) const {
-    return !pod.id.empty() && pod.id == stage_.condemned && !pod.bad_health.empty() &&
-           turn_.since(stage_.since) < kCondemnation;
+  /// Only silence that has just been heard condemns a TPU. At any later look its workers are tried again.
+  void on_lost(const event::Observed& seen) {
+    const PodState& pod = seen.pod;
+    const bool is_alive = pod.phase == PodState::Phase::ready || pod.phase == PodState::Phase::coming;
+    const bool is_condemned =
+        is_alive && !pod.is_dying && !pod.bad_health.empty() && pod.id == stage_.condemned;
+    return is_condemned ? on_dead(pod) : on_observed(seen);
   }
 
+ private:
   std::optional<Duration> time_left() const {
     if (policy_.wait == Duration::zero()) return std::nullopt;
     return policy_.wait - turn_.since(stage_.since);
@@ -105,15 +107,15 @@ class Acquisition {
 
   void use(const PodState& pod) {
     JobTpu& tpu = turn_.progress.tpu;
-    const bool is_back = !pod.id.empty() && pod.id == stage_.condemned;
-    tpu = {
-        .id = pod.id.empty() ? "unnamed" : pod.id,
-        .is_made = tpu.is_made,
-        .has_run = is_back,
-        .place = pod.place,
-        .created = pod.created,
-        .acquired = turn_.now,
-        .doubted_since = is_back && !pod.bad_health.empty() ? stage_.since - kUnhealthyPatience.count() : 0};
+    const bool is_back = !pod.id.empty() && pod.id == tpu.id;
+    const bool is_still_doubted = is_back && pod.id == stage_.condemned && !pod.bad_health.empty();
+    tpu = {.id = pod.id.empty() ? "unnamed" : pod.id,
+           .is_made = tpu.is_made && (is_back || !tpu.is_gone),
+           .has_run = tpu.has_run && is_back,
+           .place = pod.place,
+           .created = pod.created,
+           .acquired = turn_.now,
+           .doubted_since = is_still_doubted ? stage_.since - kUnhealthyPatience.count() : 0};
     turn_.progress.needs.clear();
     check_workers(turn_, {});
   }
@@ -160,11 +162,12 @@ class Acquisition {
       return wind_up(turn_, JobEnd::Kind::pod_lost, pod.text + "; " + pod.protection);
     if (stage_.asked != 0 && gives_up(JobEnd::Kind::not_reached, pod.text)) return;
     turn_.tell(pod.text + "; deleting it, to ask for another");
-    turn_.progress.tpu.is_made = false;
+    turn_.progress.tpu.is_gone = true;
     turn_.go(stage_, call::Remove());
   }
 
   void on_absent(const PodState& pod) {
+    if (pod.phase == PodState::Phase::absent && turn_.progress.tpu.is_gone) turn_.progress.tpu = {};
     if (!policy_.may_create || !pod.can_be_made) return without_creating(pod);
     if (pod.phase == PodState::Phase::leaving) return wait(pod);
     if (!pod.mismatch.empty())
@@ -183,7 +186,7 @@ class Acquisition {
         fmt::format("asking for {} in {}", policy_.wanted, place.empty() ? "gcloud's default zone" : place));
     stage_.asked = turn_.now;
     stage_.poll.reset();
-    turn_.progress.tpu.is_made = true;
+    turn_.progress.tpu = {.is_made = true};
     Duration expiry = time_left().value_or(kRequestLife);
     if (turn_.rules.deadline != 0) expiry = std::min(expiry, Duration(turn_.rules.deadline - turn_.now));
     turn_.go(stage_, call::Create{stage_.place, std::clamp<Duration>(expiry, 1min, kRequestLife)});
@@ -237,6 +240,10 @@ void resume(Turn& turn, Acquiring stage) {
   stage.condemned.clear();
   turn.progress.doing = "looking for its TPU";
   turn.go(std::move(stage), call::Observe());
+}
+
+void replace_tpu(Turn& turn, Acquiring stage, const event::Observed& seen) {
+  Acquisition(turn, std::move(stage)).on_lost(seen);
 }
 
 void handle(Turn& turn, Acquiring stage, const Event& event) {

@@ -95,7 +95,9 @@ void on_surveyed(Turn& turn, Checking stage, const event::Surveyed& seen) {
   progress.tpu.doubted_since = 0;
   progress.needs.clear();
   if (seen.is_stopped) return wind_up(turn, JobEnd::Kind::stopped, "stopped");
-  if (seen.is_replaced && progress.attempt > 0) return wind_up(turn, JobEnd::Kind::replaced, "replaced");
+  // Before our first attempt, a later run of our name may be one of the job that we adopt or replace.
+  const bool holds_name = progress.attempt > 0 || stage.was_stopped || (seen.ours && !turn.rules.replaces);
+  if (seen.is_replaced && holds_name) return wind_up(turn, JobEnd::Kind::replaced, "replaced");
   if (seen.namesake && progress.attempt == 0 && !turn.rules.replaces && !seen.ours)
     return on_namesake(turn, stage, *seen.namesake);
   if (seen.has_rival && stage.was_stopped) {

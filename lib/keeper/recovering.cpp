@@ -40,10 +40,12 @@ Finding examine(Turn& turn, const event::Observed& seen, bool is_silent) {
     case coming:
       break;
   }
+  // One look may miss a node that is there.
+  if (pod.lacks_node)
+    return turn.has_lasted(true, tpu.doubted_since, kNoNodePatience) ? Finding::lost : Finding::away;
   if (pod.is_dying || (!pod.id.empty() && pod.id != tpu.id)) return Finding::lost;
   tpu.is_gone = false;
-  const bool is_doubtful = pod.lacks_node || (is_silent && !pod.bad_health.empty());
-  if (turn.has_lasted(is_doubtful, tpu.doubted_since, pod.lacks_node ? kNoNodePatience : kUnhealthyPatience))
+  if (turn.has_lasted(is_silent && !pod.bad_health.empty(), tpu.doubted_since, kUnhealthyPatience))
     return Finding::lost;
   return pod.phase == ready || !pod.bad_health.empty() ? Finding::there : Finding::away;
 }
@@ -64,27 +66,31 @@ void on_tpu_taken(Turn& turn, const PodState& pod) {
   wind_up(turn, JobEnd::Kind::pod_lost, pod.text + "; " + why);
 }
 
-/// With `is_forgiven`, no restart is counted. `fate` is that of a run that was under way.
-void on_tpu_lost(Turn& turn, const event::Observed& seen, JobRun::Fate fate, bool is_forgiven) {
+/// With `is_forgiven`, no restart is counted.
+void on_tpu_lost(Turn& turn, const event::Observed& seen, bool is_forgiven) {
   Progress& progress = turn.progress;
   JobRun& run = progress.run;
+  JobTpu& tpu = progress.tpu;
   const std::string reason = describe_loss(turn, seen.pod);
-  const bool is_counted =
-      (run.fate == Fate::lost || run.fate == Fate::written_off) && run.tpu == progress.tpu.id;
+  // It had been given up before, and has only been tried once more.
+  const bool is_old_news = tpu.doubted_since != 0 && tpu.doubted_since < tpu.acquired;
+  const bool is_counted = (run.fate == Fate::lost || run.fate == Fate::written_off) && run.tpu == tpu.id;
   if (run.is_under_way() || (run.fate == Fate::lost && is_counted))
     turn.out.effects.emplace_back(effect::Record{run.id, reason});
-  if (run.is_under_way()) run.fate = fate;
-  progress.tpu.is_gone = true;
-  if (is_forgiven || is_counted) {
-    turn.say(reason);
+  if (run.is_under_way()) run.fate = Fate::written_off;
+  tpu.is_gone = true;
+  if (is_forgiven || is_counted || is_old_news) {
+    if (!is_old_news) turn.say(reason);
   } else if (!take_another_try(turn, effect::Notify::Kind::preemption, reason)) {
     return wind_up(turn, JobEnd::Kind::pod_lost, reason);
   }
-  Acquiring stage{
-      .since = turn.now, .is_replacing = !is_forgiven, .has_heard = true, .condemned = progress.tpu.id};
-  if (seen.pod.lacks_node) stage.doubted_since = progress.tpu.doubted_since;
-  progress.tpu = {};
-  handle(turn, stage, seen);
+  replace_tpu(turn,
+              {.since = is_old_news ? tpu.doubted_since + kUnhealthyPatience.count() : turn.now,
+               .is_replacing = !is_forgiven,
+               .has_heard = true,
+               .doubted_since = seen.pod.lacks_node ? tpu.doubted_since : 0,
+               .condemned = tpu.id},
+              seen);
 }
 
 bool has_had_its_chance(const Turn& turn, int misses) {
@@ -110,7 +116,7 @@ void try_workers_again(Turn& turn, Recovering stage, const std::string& remark) 
 
 void observe_again(Turn& turn, Settling stage) {
   const Duration left = std::max(Duration(stage.until - turn.now), Duration::zero());
-  const Duration pause = std::min<Duration>(left, stage.is_wary ? 30s : 10s);
+  const Duration pause = std::min<Duration>(left, 10s);
   turn.go(std::move(stage), call::Observe(), pause);
 }
 
@@ -120,14 +126,15 @@ void on_observed_in_settling(Turn& turn, Settling stage, const event::Observed& 
     case Finding::unknown: {
       tell_of_cloud_error(turn, pod.text, pod.is_final);
       const Duration pause = stage.errors.next();
+      // No preemption leaves the workers answering for this long, so their word will do.
+      if (stage.is_wary || turn.since(stage.until) >= kWarySettle)
+        return turn.go(std::move(stage), call::Survey(), pause);
       return turn.go(std::move(stage), call::Observe(), pause);
     }
     case Finding::taken:
       return on_tpu_taken(turn, pod);
-    case Finding::lost: {
-      const bool may_be_the_same = pod.phase == PodState::Phase::ready && pod.id != turn.progress.tpu.id;
-      return on_tpu_lost(turn, seen, may_be_the_same ? JobRun::Fate::written_off : JobRun::Fate::lost, false);
-    }
+    case Finding::lost:
+      return on_tpu_lost(turn, seen, false);
     case Finding::away:
       if (pod.lacks_node) return turn.go(std::move(stage), call::Observe(), 5s);
       return judge_run(turn, {.verdict = RunEnd::Verdict::lost, .reason = "its machine was told to stop"});
@@ -141,7 +148,8 @@ void on_observed_in_settling(Turn& turn, Settling stage, const event::Observed& 
     turn.tell(fmt::format("{}, so the run's end counts only if its workers answer for {} more", pod.text,
                           format_duration(kWarySettle)));
   }
-  if (stage.is_wary) return turn.go(std::move(stage), call::Survey());
+  // The pause comes before the workers are asked, so that the next look judges a silence that is fresh.
+  if (stage.is_wary) return turn.go(std::move(stage), call::Survey(), 30s);
   if (turn.now >= stage.until) return judge_run(turn, stage.end);
   observe_again(turn, std::move(stage));
 }
@@ -184,7 +192,10 @@ void handle(Turn& turn, Recovering stage, const Event& event) {
       if (!stage.is_resumed || pod.phase == PodState::Phase::stopped) return on_tpu_taken(turn, pod);
       [[fallthrough]];
     case Finding::lost:
-      return on_tpu_lost(turn, seen, JobRun::Fate::written_off, stage.is_resumed);
+      if (!stage.from.was_stopped) return on_tpu_lost(turn, seen, stage.is_resumed);
+      // The records of who stopped the run are out of reach, and it may well have been its user.
+      turn.progress.tpu.is_gone = true;
+      return wind_up(turn, JobEnd::Kind::stopped, "stopped");
   }
 }
 
@@ -192,7 +203,9 @@ void settle(Turn& turn, const RunEnd& end) {
   const KeeperRules& rules = turn.rules;
   const bool matters = rules.restarts > 0 || rules.retries > 0 || rules.delete_after != DeleteAfter::never;
   const bool is_suspect = matters || end.verdict == RunEnd::Verdict::lost;
-  if (!rules.has_cloud() || !is_suspect || end.is_sure) return judge_run(turn, end);
+  // Its workers have just answered, and a preemption would have ended them long ago.
+  const bool is_old = end.ago >= std::max(kWarySettle, rules.settle);
+  if (!rules.has_cloud() || !is_suspect || end.is_sure || is_old) return judge_run(turn, end);
   turn.progress.doing = fmt::format("attempt {} has ended ({}); making sure that this was no preemption",
                                     turn.progress.run.attempt, end.reason);
   observe_again(turn, {.end = end, .until = turn.now + (rules.settle - end.ago).count()});
@@ -203,10 +216,12 @@ void handle(Turn& turn, Settling stage, const Event& event) {
     return on_observed_in_settling(turn, std::move(stage), *seen);
   const auto* surveyed = std::get_if<event::Surveyed>(&event);
   if (surveyed != nullptr && surveyed->is_stopped) return wind_up(turn, JobEnd::Kind::stopped, "stopped");
-  if (surveyed == nullptr || stage.is_silent) stage.until = turn.now + kWarySettle.count();
-  stage.is_silent = surveyed == nullptr;
-  if (turn.now >= stage.until) return judge_run(turn, stage.end);
-  observe_again(turn, std::move(stage));
+  if (surveyed != nullptr) turn.progress.tpu.doubted_since = 0;
+  const bool is_silent = surveyed == nullptr;
+  if (stage.is_wary && (is_silent || stage.is_silent)) stage.until = turn.now + kWarySettle.count();
+  stage.is_silent = is_silent;
+  if (!is_silent && turn.now >= stage.until) return judge_run(turn, stage.end);
+  turn.go(std::move(stage), call::Observe());
 }
 
 }  // namespace tpu

@@ -34,11 +34,17 @@ bool holds_nothing(const JobTpu& tpu) {
   return tpu.is_made && !tpu.has_run;
 }
 
+/// Whether we took this very TPU for lost.
+bool is_written_off(const JobTpu& tpu) {
+  return tpu.is_gone && !tpu.id.empty();
+}
+
 /// Why a TPU that is alive must stay; empty if it need not.
 std::string reason_to_keep(const Turn& turn, const WindingUp& stage, const PodState& pod) {
   const JobTpu& tpu = turn.progress.tpu;
   if (!pod.protection.empty()) return pod.protection;
   if (!pod.is_ours) return "tpu-config did not make it";
+  if (pod.is_dying || pod.lacks_node) return "";
   const bool is_another =
       tpu.id.empty() ? !tpu.is_made && turn.progress.attempt > 0 : !pod.id.empty() && pod.id != tpu.id;
   return is_another ? "it is not the one that the job ran on" : stage.unsaved;
@@ -46,21 +52,24 @@ std::string reason_to_keep(const Turn& turn, const WindingUp& stage, const PodSt
 
 void on_alive(Turn& turn, WindingUp stage, const event::Observed& seen) {
   const PodState& pod = seen.pod;
-  const JobTpu& tpu = turn.progress.tpu;
-  if (!cleanup_of(turn, stage).deletes)
+  JobTpu& tpu = turn.progress.tpu;
+  const Cleanup cleanup = cleanup_of(turn, stage);
+  const bool is_doomed = pod.is_dying || pod.lacks_node;
+  const bool is_back = is_written_off(tpu) && pod.id == tpu.id && !is_doomed;
+  if (is_back && (pod.bad_health.empty() || cleanup.is_by_hand)) return take_tpu_back(turn, std::move(stage));
+  if (is_back) stage.is_halted = turn.progress.run.id.empty();
+  if (!cleanup.deletes)
     return finish(turn, stage, Ended::Tpu::left, pod.phase == PodState::Phase::ready ? "" : pod.text);
   if (const std::string why = reason_to_keep(turn, stage, pod); !why.empty())
     return finish(turn, stage, Ended::Tpu::left, why);
-  const bool is_given_up = tpu.is_gone && (!pod.bad_health.empty() || pod.lacks_node || pod.is_dying) &&
-                           turn.since(stage.end.at) < std::chrono::minutes(2);
-  if (!is_given_up && !seen.neighbours.empty())
+  const bool is_doubted = pod.lacks_node || !pod.bad_health.empty();
+  if (!turn.has_lasted(is_doubted, tpu.doubted_since, kNoNodePatience) && pod.lacks_node)
+    return observe_later(turn, std::move(stage));
+  if (!is_doomed && !is_back && !seen.neighbours.empty())
     return put_off(turn, std::move(stage), "it has another job: " + join(seen.neighbours, ", "));
-  if (is_given_up || pod.lacks_node || (pod.phase == PodState::Phase::coming && holds_nothing(tpu)))
+  if (is_doomed || (pod.phase == PodState::Phase::coming && !is_doubted && tpu.id.empty() && tpu.is_made))
     return remove_pod(turn, std::move(stage), "--delete_after: " + pod.text + "; deleting it");
-  if (pod.phase == PodState::Phase::coming && pod.bad_health.empty())
-    return put_off(turn, std::move(stage), pod.text);
-  if (tpu.is_gone && tpu.has_run)
-    return finish(turn, stage, Ended::Tpu::left, "it has come back, and may hold results");
+  if (pod.phase == PodState::Phase::coming && !is_doubted) return put_off(turn, std::move(stage), pod.text);
   const bool warns = stage.warned == 0;
   turn.go(std::move(stage), call::Inspect{warns});
 }
@@ -108,7 +117,9 @@ void on_observed_for_removal(Turn& turn, WindingUp stage, const event::Observed&
 
 void on_inspected(Turn& turn, WindingUp stage, const event::Inspected& others) {
   stage.failures = 0;
+  turn.progress.tpu.doubted_since = 0;
   if (others.is_stopped) return cut_short(turn, std::move(stage));
+  if (is_written_off(turn.progress.tpu)) return take_tpu_back(turn, std::move(stage));
   if (!others.successor.empty() && stage.linger_until != 0)
     return finish(turn, stage, Ended::Tpu::handed_over, others.successor);
   if (!others.user.empty()) return put_off(turn, std::move(stage), others.user);
@@ -147,7 +158,8 @@ void finish(Turn& turn, const WindingUp& stage, Ended::Tpu tpu, const std::strin
   turn.progress.doing.clear();
   turn.progress.needs.clear();
   turn.notify(effect::Notify::Kind::end);
-  turn.go(Ended{.end = stage.end, .tpu = tpu, .why = why, .is_halted = stage.is_halted, .at = turn.now}, {});
+  const bool is_halted = stage.is_halted || tpu == Ended::Tpu::deleted || tpu == Ended::Tpu::gone;
+  turn.go(Ended{.end = stage.end, .tpu = tpu, .why = why, .is_halted = is_halted, .at = turn.now}, {});
 }
 
 void begin_removal(Turn& turn, WindingUp stage, Duration pause) {
@@ -175,8 +187,12 @@ void handle_removal(Turn& turn, WindingUp stage, const Event& event) {
   const JobTpu& tpu = turn.progress.tpu;
   if (holds_nothing(tpu))
     return remove_pod(turn, std::move(stage), "--delete_after: the TPU never ran the job; deleting it");
+  if (tpu.doubted_since != 0 && (is_written_off(tpu) || turn.since(tpu.doubted_since) >= kUnhealthyPatience))
+    return remove_pod(turn, std::move(stage),
+                      "--delete_after: the TPU is unhealthy and out of reach; deleting it");
   const std::string why = "its workers do not answer, so it is not known what runs there";
-  if (++stage.failures >= (tpu.has_run ? kMostInspectionsAfterRun : kMostInspections))
+  if (tpu.doubted_since == 0 &&
+      ++stage.failures >= (tpu.has_run ? kMostInspectionsAfterRun : kMostInspections))
     return finish(turn, stage, Ended::Tpu::left, why);
   put_off(turn, std::move(stage), why);
 }

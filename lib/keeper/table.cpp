@@ -8,10 +8,13 @@ namespace {
 /// Whatever the last keeper was doing may or may not have happened, so each stage starts with a look.
 void on_started(Turn& turn, const Stage& stage) {
   turn.progress.doing.clear();
+  turn.progress.tpu.doubted_since = 0;  // Nobody has been looking.
   if (const auto* acquiring = std::get_if<Acquiring>(&stage)) return resume(turn, *acquiring);
   if (const auto* winding = std::get_if<WindingUp>(&stage)) return resume(turn, *winding);
   if (std::holds_alternative<Settling>(stage)) return turn.go(stage, call::Observe());
-  recover(turn, {.is_resumed = true});
+  const auto* recovering = std::get_if<Recovering>(&stage);
+  const Checking* from = recovering != nullptr ? &recovering->from : std::get_if<Checking>(&stage);
+  recover(turn, {.from = {.was_stopped = from != nullptr && from->was_stopped}, .is_resumed = true});
 }
 
 void on_ended_by_hand(Turn& turn, const Stage& stage, JobEnd::Kind kind) {

@@ -48,7 +48,7 @@ constexpr Duration kRequestLife = std::chrono::hours(2);
 /// How long a TPU may be unhealthy and out of reach. A round of tries can add two minutes, and 15 are
 /// promised.
 constexpr Duration kUnhealthyPatience = std::chrono::minutes(12);
-constexpr Duration kNoNodePatience = std::chrono::seconds(45);
+constexpr Duration kNoNodePatience = std::chrono::seconds(40);
 /// How long the workers must go on answering before an end under bad health is believed.
 constexpr Duration kWarySettle = std::chrono::minutes(15);
 constexpr Duration kShellWarning = std::chrono::minutes(5);

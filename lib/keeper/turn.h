@@ -38,6 +38,8 @@ struct Turn {
 
 // acquiring.cpp
 void resume(Turn& turn, Acquiring stage);
+/// `seen` is the look that showed the job's TPU to be lost.
+void replace_tpu(Turn& turn, Acquiring stage, const event::Observed& seen);
 void handle(Turn& turn, Acquiring stage, const Event& event);
 
 // attempts.cpp
@@ -60,6 +62,8 @@ void tell_of_cloud_error(Turn& turn, const std::string& text, bool needs_user);
 // winding_up.cpp
 void wind_up(Turn& turn, JobEnd::Kind kind, const std::string& reason, const Strings& detail = {});
 void resume(Turn& turn, WindingUp stage);
+/// The TPU that was taken for lost is there after all, so what was skipped is owed again.
+void take_tpu_back(Turn& turn, WindingUp stage);
 void cut_short(Turn& turn, WindingUp stage);
 void handle(Turn& turn, WindingUp stage, const Event& event);
 

@@ -26,7 +26,9 @@ void go_to(Turn& turn, WindingUp stage, Task task) {
 }
 
 bool owes_fetch(const Turn& turn, const WindingUp& stage) {
-  return turn.rules.has_fetch && turn.progress.attempt > 0 && cleanup_of(turn, stage).fetches &&
+  // A launch whose answer was lost is not counted as an attempt yet.
+  const bool may_have_run = turn.progress.attempt > 0 || turn.progress.tpu.has_run;
+  return turn.rules.has_fetch && may_have_run && cleanup_of(turn, stage).fetches &&
          turn.progress.results.status == Results::Status::pending;
 }
 
@@ -46,7 +48,7 @@ void give_up_on_workers(Turn& turn, WindingUp stage, const std::string& trouble)
     turn.progress.results = {Results::Status::out_of_reach, trouble, turn.progress.results.fetched_at};
   const JobTpu& tpu = turn.progress.tpu;
   if (stage.task <= Task::fetch && (tpu.has_run || !tpu.is_made)) stage.unsaved = "its workers do not answer";
-  begin_removal(turn, std::move(stage));
+  go_to(turn, std::move(stage), Task::linger);
 }
 
 void do_task(Turn& turn, WindingUp stage, Duration pause) {
@@ -54,8 +56,8 @@ void do_task(Turn& turn, WindingUp stage, Duration pause) {
   const Cleanup cleanup = cleanup_of(turn, stage);
   const bool is_there = !turn.rules.has_cloud() || (!progress.tpu.id.empty() && !progress.tpu.is_gone);
   if (!is_there) return skip_workers(turn, std::move(stage));
-  if (progress.run.id.empty() || stage.end.kind == JobEnd::Kind::deleted)
-    return begin_removal(turn, std::move(stage));
+  if (stage.end.kind == JobEnd::Kind::deleted) return begin_removal(turn, std::move(stage));
+  if (progress.run.id.empty()) stage.task = std::max(stage.task, Task::linger);
 
   switch (stage.task) {
     case Task::halt:
@@ -111,10 +113,12 @@ void on_observed_while_saving(Turn& turn, WindingUp stage, const PodState& pod) 
     const Duration pause = stage.pause.next();
     return do_task(turn, std::move(stage), pause);
   }
-  const bool is_same = !pod.is_dying && !pod.lacks_node && (pod.id.empty() || pod.id == turn.progress.tpu.id);
+  JobTpu& tpu = turn.progress.tpu;
+  const bool is_hollow = turn.has_lasted(pod.lacks_node, tpu.doubted_since, kNoNodePatience);
+  const bool is_same = pod.lacks_node ? !is_hollow : !pod.is_dying && (pod.id.empty() || pod.id == tpu.id);
   const bool is_alive = pod.phase == unknown || ((pod.phase == ready || pod.phase == coming) && is_same);
   if (!is_alive) return skip_workers(turn, std::move(stage));
-  turn.progress.tpu.is_gone = false;
+  tpu.is_gone = false;
   try_task_again(turn, std::move(stage), pod.text + ", but its workers do not answer");
 }
 
@@ -175,6 +179,15 @@ void wind_up(Turn& turn, JobEnd::Kind kind, const std::string& reason, const Str
 void resume(Turn& turn, WindingUp stage) {
   if (stage.task == Task::remove) return begin_removal(turn, std::move(stage));
   do_task(turn, std::move(stage));
+}
+
+void take_tpu_back(Turn& turn, WindingUp stage) {
+  Progress& progress = turn.progress;
+  progress.tpu.is_gone = false;
+  if (progress.results.status == Results::Status::lost)
+    progress.results = {.fetched_at = progress.results.fetched_at};
+  stage.is_halted = progress.run.id.empty();
+  go_to(turn, std::move(stage), Task::halt);
 }
 
 void cut_short(Turn& turn, WindingUp stage) {
