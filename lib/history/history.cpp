@@ -1,15 +1,13 @@
 #include "history/history.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/digest.h"
 #include "base/errors.h"
-#include "process/descriptor.h"
+#include "gcloud/defaults.h"
 
 namespace tpu {
 namespace {
@@ -18,9 +16,7 @@ using nlohmann::json;
 
 constexpr std::uint64_t kHistoryFormat = 1;
 constexpr size_t kMostRuns = 200;
-constexpr std::uintmax_t kMiB = std::uintmax_t{1} << 20U;
-constexpr std::uintmax_t kMostBytes = 1024 * kMiB;
-constexpr std::uintmax_t kMostBytesARun = 256 * kMiB;
+constexpr std::uintmax_t kMostBytes = std::uintmax_t{1} << 30U;
 constexpr const char* kEntryName = "run.json";
 
 void require_known_format(const fs::path& root) {
@@ -37,22 +33,42 @@ std::vector<fs::path> folders_in(const fs::path& parent) {
   return found;
 }
 
-void prune(const fs::path& root) {
+bool is_unfinished(const fs::path& root, const fs::path& run) {
+  const auto past = parse_past_run(read_or_empty(run / kEntryName));
+  return LogWriter::is_open(run) ||
+         (past && made_of(past->run.job, "-") && is_present(root / "jobs" / "live" / past->run.job));
+}
+
+void prune(const fs::path& root, const fs::path& new_run) {
   std::error_code ignored;
-  std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
-  for (const fs::path& pod : folders_in(root)) {
-    for (const fs::path& run : folders_in(pod / "runs"))
-      newest_first.emplace(fs::last_write_time(run, ignored), run);
-  }
-  size_t count = 0;
+  std::multimap<fs::file_time_type, std::pair<fs::path, std::uintmax_t>> oldest_first;
   std::uintmax_t bytes = 0;
-  for (const auto& [time, run] : newest_first) {
-    for (const fs::directory_entry& file : fs::directory_iterator(run, ignored)) {
-      const std::uintmax_t size = file.file_size(ignored);
-      if (!ignored) bytes += size;
+  for (const fs::path& pod : folders_in(root)) {
+    for (const fs::path& run : folders_in(pod / "runs")) {
+      std::uintmax_t own = 0;
+      for (const fs::directory_entry& file : fs::directory_iterator(run, ignored)) {
+        const std::uintmax_t size = file.file_size(ignored);
+        if (!ignored) own += size;
+      }
+      oldest_first.emplace(fs::last_write_time(run, ignored), std::pair(run, own));
+      bytes += own;
     }
-    if (++count > kMostRuns || bytes > kMostBytes) fs::remove_all(run, ignored);
   }
+  size_t count = oldest_first.size();
+  for (const auto& [time, entry] : oldest_first) {
+    if (count <= kMostRuns && bytes <= kMostBytes) return;
+    if (entry.first == new_run || is_unfinished(root, entry.first)) continue;
+    fs::remove_all(entry.first, ignored);
+    --count;
+    bytes -= entry.second;
+  }
+}
+
+/// The names, the project, the zone and the fallback zones.
+Strings read_address(const fs::path& pod) {
+  Strings lines = split(read_or_empty(pod / "address"), '\n');
+  lines.resize(4);
+  return lines;
 }
 
 json to_json(const PastRun& past) {
@@ -77,25 +93,6 @@ json to_json(const PastRun& past) {
           {"started", run.started},
           {"verdict", past.verdict},
           {"workers", workers}};
-}
-
-/// One piece of a stored log.
-struct Piece {
-  std::uint64_t offset = 0;
-  UnixMs time = 0;
-  std::uint64_t size = 0;
-  std::ifstream* file = nullptr;
-  std::streamoff position = 0;
-};
-
-/// Up to the first that is damaged, as the last may be after a crash.
-void find_pieces(std::ifstream& file, std::vector<Piece>& pieces) {
-  for (Piece piece{.file = &file};
-       file >> piece.offset >> piece.time >> piece.size && file.get() == '\n' && piece.size <= kMiB;) {
-    piece.position = file.tellg();
-    pieces.push_back(piece);
-    file.seekg(static_cast<std::streamoff>(piece.size), std::ios::cur);
-  }
 }
 
 }  // namespace
@@ -127,24 +124,57 @@ std::optional<PastRun> parse_past_run(std::string_view text) {
   }
 }
 
+History::History(Address address, Address defaults)
+    : root_(root()), address_(std::move(address)), defaults_(std::move(defaults)) {
+  if (address_.project.empty()) address_.project = defaults_.project;
+  if (address_.zone.empty()) address_.zone = defaults_.zone;
+  pod_ = root_ / digest({address_.names, address_.project, address_.zone});
+}
+
 History::History(const Strings& names, const std::string& project, const std::string& zone,
                  const Strings& other_zones)
-    : root_(folder_from("XDG_STATE_HOME", home_folder() / ".local/state") / "tpu-config"),
-      pod_(root_ / digest({join(names, ","), project, zone})),
-      address_(fmt::format("{}\n{}\n{}\n{}", join(names, ","), project, zone, join(other_zones, " "))) {}
+    : History({join(names, ","), project, zone, other_zones}, [] {
+        const auto defaults = read_gcloud_defaults();
+        return Address{.project = defaults.project, .zone = defaults.zone};
+      }()) {}
+
+History History::of_hosts(const Strings& hosts) {
+  return {Address{join(hosts, ",")}, Address()};
+}
 
 std::vector<History> History::all_of(const std::string& name, const std::string& project,
                                      const std::string& zone) {
-  std::vector<History> found;
-  for (const fs::path& pod : folders_in(History({}, "", "").root_)) {
-    Strings address = split(read_or_empty(pod / "address"), '\n');
-    address.resize(4);
-    const bool may_be_there =
-        address[2].empty() || address[2] == zone || std::ranges::count(words(address[3]), zone) != 0;
-    if (address[0] == name && address[1] == project && may_be_there)
-      found.emplace_back(Strings{name}, project, address[2]);
+  const History history({name}, project, zone);
+  return std::ranges::any_of(history.paths(), is_present) ? std::vector{history} : std::vector<History>();
+}
+
+fs::path History::root() {
+  return folder_from("XDG_STATE_HOME", home_folder() / ".local/state") / "tpu-config";
+}
+
+bool History::is_same_pod(const fs::path& pod) const {
+  const Strings lines = read_address(pod);
+  const std::string& project = lines[1].empty() ? defaults_.project : lines[1];
+  const std::string& zone = lines[2].empty() ? defaults_.zone : lines[2];
+  return lines[0] == address_.names && project == address_.project &&
+         (zone == address_.zone || std::ranges::count(words(lines[3]), address_.zone) != 0 ||
+          std::ranges::count(address_.other_zones, zone) != 0);
+}
+
+std::vector<fs::path> History::paths() const {
+  std::vector<fs::path> found = {pod_};
+  for (const fs::path& pod : folders_in(root_)) {
+    if (pod != pod_ && is_same_pod(pod)) found.push_back(pod);
   }
   return found;
+}
+
+fs::path History::locate(const fs::path& name) const {
+  if (is_present(pod_ / name)) return pod_ / name;
+  for (const fs::path& pod : paths()) {
+    if (is_present(pod / name)) return pod / name;
+  }
+  return pod_ / name;
 }
 
 fs::path History::folder() const {
@@ -152,69 +182,62 @@ fs::path History::folder() const {
   make_private_folder(root_);
   if (!is_present(root_ / "format")) write_file(root_ / "format", fmt::format("{}\n", kHistoryFormat));
   fs::create_directories(pod_);
-  if (read_or_empty(pod_ / "address") != address_) write_file(pod_ / "address", address_);
+  // A command that names no fallback zone must not hide the runs that were made in one.
+  const Strings stored = read_address(pod_);
+  Strings zones = words(stored[3]);
+  for (const std::string& zone : address_.other_zones) {
+    if (std::ranges::count(zones, zone) == 0) zones.push_back(zone);
+  }
+  const Strings address = {address_.names, address_.project, address_.zone, join(zones, " ")};
+  if (stored != address) write_file(pod_ / "address", join(address, "\n"));
   return pod_;
 }
 
 std::vector<PastRun> History::runs() const {
   require_known_format(root_);
   std::vector<PastRun> found;
-  for (const fs::path& run : folders_in(pod_ / "runs")) {
-    if (auto past = parse_past_run(read_or_empty(run / kEntryName))) found.push_back(std::move(*past));
+  std::set<std::string> ids;
+  for (const fs::path& pod : paths()) {
+    for (const fs::path& run : folders_in(pod / "runs")) {
+      auto past = parse_past_run(read_or_empty(run / kEntryName));
+      if (past && ids.insert(past->run.id).second) found.push_back(std::move(*past));
+    }
   }
   std::ranges::sort(found, {}, [](const PastRun& past) { return past.run.started; });
   return found;
 }
 
 std::optional<PastRun> History::find(const std::string& run) const {
-  return parse_past_run(read_or_empty(pod_ / "runs" / run / kEntryName));
+  return parse_past_run(read_or_empty(locate("runs/" + run) / kEntryName));
 }
 
 void History::save(const PastRun& past) const {
-  const fs::path run = folder() / "runs" / past.run.id;
+  folder();
+  const fs::path run = locate("runs/" + past.run.id);
   const bool is_new = fs::create_directories(run);
+  // First, as it may make the room that the entry needs.
+  if (is_new) prune(root_, run);
   write_file(run / kEntryName, to_json(past).dump(-1, ' ', false, json::error_handler_t::replace));
-  if (is_new) prune(root_);
 }
 
-fs::path History::log_path(const std::string& run, int rank, Channel channel) const {
-  return pod_ / "runs" / run / fmt::format("{}.{}", rank, channel == kOut ? "out" : "err");
-}
-
-void History::add_output(const RunRecord& run, int rank, const Chunk& chunk) const {
-  const fs::path path = log_path(run.id, rank, chunk.channel);
-  const Descriptor file = open_file(path, O_WRONLY | O_CREAT | O_APPEND);
-  // In one write, since another client may be adding to the same file.
-  std::string piece = fmt::format("{} {} {}\n", chunk.offset, chunk.time, chunk.bytes.size());
-  if (const int error = write_all(file.get(), piece += chunk.bytes))
-    throw std::system_error(error, std::generic_category(), "cannot write " + path.string());
-  // Each worker has two streams, and each of those this file and the one before it.
-  const std::uintmax_t limit = kMostBytesARun / 4 / std::max<size_t>(run.ranks.size(), 1);
-  std::error_code ignored;
-  if (static_cast<std::uintmax_t>(lseek(file.get(), 0, SEEK_CUR)) > limit)
-    fs::rename(path, path.string() + ".old", ignored);
+LogWriter History::log_writer(const RunRecord& run) const {
+  return {locate("runs/" + run.id), run.ranks.size()};
 }
 
 void History::read_output(const std::string& run, int rank, Channel channel,
-                          const std::function<void(const Chunk&)>& take) const {
-  const fs::path path = log_path(run, rank, channel);
-  std::array<std::ifstream, 2> files = {std::ifstream(path.string() + ".old", std::ios::binary),
-                                        std::ifstream(path, std::ios::binary)};
-  std::vector<Piece> pieces;
-  for (std::ifstream& file : files) find_pieces(file, pieces);
-  std::ranges::stable_sort(pieces, {}, &Piece::offset);
-  std::uint64_t reached = 0;
-  std::string bytes;
-  for (const Piece& piece : pieces) {
-    const std::uint64_t known = reached > piece.offset ? reached - piece.offset : 0;
-    if (known >= piece.size) continue;
-    bytes.resize(piece.size - known);
-    piece.file->clear();
-    piece.file->seekg(piece.position + static_cast<std::streamoff>(known));
-    bytes.resize(static_cast<size_t>(piece.file->read(bytes.data(), std::ssize(bytes)).gcount()));
-    take({channel, bytes, piece.offset + known, piece.time});
-    reached = piece.offset + known + bytes.size();
+                          const std::function<void(const Chunk&)>& take, const LogQuery& query) const {
+  read_stored_log(log_file(locate("runs/" + run), rank, channel), channel, take, query);
+}
+
+LogOffsets History::offsets(const std::string& run) const {
+  const fs::path folder = locate("runs/" + run);
+  LogOffsets found;
+  const PastRun past = find(run).value_or(PastRun());
+  for (const int rank : past.run.ranks) {
+    for (const Channel channel : kChannels)
+      found[rank][channel] = stored_without_gap(spans_of_log(log_file(folder, rank, channel)));
   }
+  return found;
 }
 
 }  // namespace tpu

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "base/chunk.h"
 #include "base/files.h"
+#include "history/log_writer.h"
 #include "protocol/records.h"
 
 // What this computer remembers of named runs, for when their pod is gone. docs/history.md has the format.
@@ -14,40 +16,60 @@ struct PastRun {
   std::string verdict;  ///< What ended it, in a few words; empty if we did not see the end.
 };
 
+/// By rank: a place in a worker's stdout and in its stderr.
+using LogOffsets = std::map<int, std::array<std::uint64_t, 2>>;
+
 /// The runs of one pod. What writes throws std::runtime_error.
 class History {
  public:
-  /// `names` are the TPU's or the hosts'. `project` and `zone` are as the user gave them, so they may be
-  /// empty.
+  /// Of a TPU or a group. An empty `project` or `zone` means gcloud's default.
   History(const Strings& names, const std::string& project, const std::string& zone,
           const Strings& other_zones = {});
-  /// Those of a TPU that the cloud has listed, however its zone was given.
+  /// Of machines that are known by their addresses, whatever gcloud's defaults are.
+  static History of_hosts(const Strings& hosts);
+  /// That of a TPU that the cloud has listed, or none if nothing is stored of it.
   static std::vector<History> all_of(const std::string& name, const std::string& project,
                                      const std::string& zone);
+
+  /// The folder of all that this computer remembers. It may not exist yet.
+  static fs::path root();
 
   /// Oldest first. An entry that is damaged is left out. Throws BadInput if a later release wrote the
   /// history.
   std::vector<PastRun> runs() const;
   std::optional<PastRun> find(const std::string& run) const;
-  /// A new run pushes out the oldest, of any pod, beyond the limits.
+  /// A new run pushes out the oldest finished ones, of any pod, beyond the limits.
   void save(const PastRun& past) const;
 
-  /// The same bytes may be added again. Of a long log, only the end is kept.
-  void add_output(const RunRecord& run, int rank, const Chunk& chunk) const;
+  /// The run must have been saved.
+  LogWriter log_writer(const RunRecord& run) const;
   /// In order, and each byte once.
   void read_output(const std::string& run, int rank, Channel channel,
-                   const std::function<void(const Chunk&)>& take) const;
+                   const std::function<void(const Chunk&)>& take, const LogQuery& query = {}) const;
+  /// How far each stream is stored without a gap. Following from there leaves nothing missing.
+  LogOffsets offsets(const std::string& run) const;
 
   /// For other files about this pod. It is made if need be.
   fs::path folder() const;
   const fs::path& path() const { return pod_; }
+  /// That, and then the folders of the same pod under other spellings, and under its fallback zones.
+  std::vector<fs::path> paths() const;
+  /// Where this file or folder is among those; in the first if it is in none.
+  fs::path locate(const fs::path& name) const;
 
  private:
-  fs::path log_path(const std::string& run, int rank, Channel channel) const;
+  struct Address {
+    std::string names, project, zone;
+    Strings other_zones;
+  };
+
+  History(Address address, Address defaults);
+  bool is_same_pod(const fs::path& pod) const;
 
   fs::path root_;
+  Address address_;
+  Address defaults_;  ///< What an empty project or zone stands for.
   fs::path pod_;
-  std::string address_;
 };
 
 /// Nothing if it is damaged.

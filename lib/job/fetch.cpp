@@ -2,21 +2,49 @@
 
 #include <fmt/format.h>
 
+#include "base/grouping.h"
 #include "protocol/requests.h"
-#include "transfer/fetch.h"
+#include "transfer/rsync.h"
 
 namespace tpu {
+namespace {
 
-Outcome fetch(Fleet& fleet, const FetchSpec& spec) {
+/// Empty if it is there now.
+std::string make_fetch_folder(const fs::path& folder) {
   std::error_code error;
-  fs::create_directories(spec.folder, error);
-  if (error)
-    throw BadInput(fmt::format("cannot make the folder {}: {}", spec.folder.string(), error.message()));
-  const TransferPlan plan = plan_fetch(spec.remote, spec.folder);
+  fs::create_directories(folder, error);
+  return error ? fmt::format("cannot make the folder {}: {}", folder.string(), error.message()) : "";
+}
+
+/// A worker that lacks the path is Skipped.
+PodResult copy_from_workers(Fleet& fleet, const FetchSpec& spec) {
+  LeftOut left_out;
+  const TransferPlan plan = plan_fetch(spec.remote, spec.folder, spec.also_fetched, left_out);
   Task task = fleet.task(Task::Kind::errand, errand_request(plan.preparation));
   task.files = plan;
   PodResult result = fleet.carry_out([&] { return Work{fleet.chosen(), task, {.parallel = spec.parallel}}; });
-  const bool some_have_it = std::ranges::any_of(result.workers, &Result::is<Exited>);
+  for (Result& worker : result.workers) {
+    if (spec.while_running && worker.status() == Status::failed &&
+        tells_of_changing_file(worker.trouble.cause)) {
+      worker.ending = Exited();
+      worker.trouble = {};
+    }
+    if (!worker.is<Exited>() || left_out[worker.id.rank].empty()) continue;
+    worker.ending = NotStarted{NotStarted::Cause::refused};
+    worker.trouble = {"left out " + left_out[worker.id.rank],
+                      "to copy what a link leads to, fetch it by name"};
+  }
+  return result;
+}
+
+}  // namespace
+
+Outcome fetch(Fleet& fleet, const FetchSpec& spec) {
+  if (const std::string problem = make_fetch_folder(spec.folder); !problem.empty()) throw BadInput(problem);
+  PodResult result = copy_from_workers(fleet, spec);
+  const bool some_have_it = std::ranges::any_of(result.workers, [](const Result& worker) {
+    return worker.is<Exited>() || worker.status() == Status::failed;
+  });
   Workers lacking;
   for (Result& worker : result.workers) {
     if (!worker.is<Skipped>()) continue;
@@ -28,6 +56,28 @@ Outcome fetch(Fleet& fleet, const FetchSpec& spec) {
   }
   if (!lacking.empty()) fleet.site().observer.on_notice(label_of(lacking) + " has no " + spec.remote);
   return fleet.judge(std::move(result));
+}
+
+Fetched fetch_results(Fleet& fleet, const FetchSpec& spec) {
+  Fetched fetched{.all_answered = true, .problem = make_fetch_folder(spec.folder)};
+  if (!fetched.problem.empty()) return fetched;
+  PodResult result = copy_from_workers(fleet, spec);
+  Grouping<std::string> problems;
+  for (Result& worker : result.workers) {
+    if (worker.is<Skipped>()) {
+      worker.ending = Exited();
+    } else if (worker.status() == Status::ok || worker.status() == Status::failed) {
+      fetched.was_found = true;
+      if (worker.status() == Status::failed) problems.add(worker.trouble.cause, worker.id);
+    } else {
+      fetched.all_answered = false;
+    }
+  }
+  Strings parts;
+  for (const auto& [cause, workers] : problems.groups()) parts.push_back(label_of(workers) + " " + cause);
+  fetched.problem = one_line(join(parts, "; "));
+  fetched.outcome = fleet.judge(std::move(result));
+  return fetched;
 }
 
 }  // namespace tpu

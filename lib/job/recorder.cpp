@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace tpu {
 namespace {
 
@@ -32,14 +34,16 @@ std::string verdict_of(const Outcome& outcome) {
   return "succeeded";
 }
 
-void Recorder::attempt(const std::function<void(const History&)>& write) {
-  if (has_failed_ || site_.history == nullptr || run_.name.empty()) return;
+bool Recorder::attempt(const std::function<void(const History&)>& write) {
+  if (site_.history == nullptr || run_.name.empty()) return true;
   try {
     write(*site_.history);
+    return true;
   } catch (const std::runtime_error& error) {
-    has_failed_ = true;
-    site_.observer.on_notice(std::string("tpu-config: warning: this run is not kept in the history: ") +
-                             error.what());
+    if (!std::exchange(has_warned_, true))
+      site_.observer.on_notice(std::string("tpu-config: warning: this run is not kept in the history: ") +
+                               error.what());
+    return false;
   }
 }
 
@@ -54,17 +58,46 @@ PastRun Recorder::known_so_far(const Workers& workers) const {
   return past;
 }
 
+void Recorder::start_at(const LogOffsets& offsets) {
+  is_start_known_ = true;
+  for (const auto& [rank, places] : offsets) {
+    for (const Channel channel : kChannels) reached_[{rank, channel}] = places[channel];
+  }
+}
+
 void Recorder::add(const Workers& workers, size_t index, const Chunk& chunk) {
-  attempt([&](const History& history) {
-    if (!has_entry_) history.save(known_so_far(workers));
-    has_entry_ = true;
-    history.add_output(run_, workers[index].rank, chunk);
+  if (site_.history == nullptr || run_.name.empty() || chunk.bytes.empty()) return;
+  const int rank = workers[index].rank;
+  std::uint64_t& reached =
+      reached_.try_emplace({rank, chunk.channel}, is_start_known_ ? 0 : chunk.offset).first->second;
+  const std::uint64_t expected = std::exchange(reached, chunk.offset + chunk.bytes.size());
+  const bool is_written = attempt([&](const History& history) {
+    if (!writer_) {
+      history.save(known_so_far(workers));
+      writer_.emplace(history.log_writer(run_));
+    }
+    if (chunk.offset > expected) writer_->skip(rank, chunk.channel, expected, chunk.offset);
+    writer_->add(rank, chunk);
+  });
+  // Someone may have deleted the folder.
+  if (!is_written && !site_.history->find(run_.id)) writer_.reset();
+}
+
+bool Recorder::has_stored_all() const {
+  if (site_.history == nullptr || run_.name.empty()) return true;
+  LogOffsets stored = site_.history->offsets(run_.id);
+  return std::ranges::all_of(reached_, [&](const auto& stream) {
+    return stored[stream.first.first][stream.first.second] >= stream.second;
   });
 }
 
 void Recorder::conclude(Outcome& outcome) {
-  if (std::ranges::all_of(outcome.pod.workers, &Result::is<NotStarted>)) return;
-  attempt([&](const History& history) {
+  if (std::ranges::all_of(outcome.pod.workers, &Result::is<NotStarted>)) {
+    // Of a run that is being followed, a worker out of reach may have anything.
+    outcome.is_recorded = run_.workers.empty() || !outcome.pod.any(Status::unreachable);
+    return;
+  }
+  const bool is_saved = attempt([&](const History& history) {
     PastRun past = known_so_far(ids_of(outcome.pod.workers));
     for (const Result& worker : outcome.pod.workers) {
       if (!goes_on(worker)) past.run.workers[worker.id.rank] = {WorkerRecord::State::ended, worker};
@@ -73,7 +106,12 @@ void Recorder::conclude(Outcome& outcome) {
     if (past.verdict.empty() && run_.job.empty()) past.verdict = verdict_of(outcome);
     history.save(past);
   });
-  outcome.is_recorded = !has_failed_;
+  const auto has_more = [&](const Result& worker) {
+    return worker.is<Detached>() || worker.may_be_running() ||
+           (worker.output == Output::end_not_fetched && !worker.is<Lost>()) ||
+           (worker.status() == Status::unreachable && !run_.workers.empty());
+  };
+  outcome.is_recorded = is_saved && std::ranges::none_of(outcome.pod.workers, has_more) && has_stored_all();
 }
 
 }  // namespace tpu

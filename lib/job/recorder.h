@@ -6,24 +6,31 @@
 namespace tpu {
 
 /// Writes what we see of a named run into the history. A history that cannot be written costs one
-/// warning, and never the run.
+/// warning and leaves a gap, which a later follow can fill. It never costs the run.
 class Recorder {
  public:
   /// `run` must outlive it.
   Recorder(Site& site, const RunRecord& run) : site_(site), run_(run) {}
 
+  /// Says that the workers are asked for all that they have from these offsets on, or from the top for one
+  /// that has none. What they then leave out is not waited for.
+  void start_at(const LogOffsets& offsets);
   void add(const Workers& workers, size_t index, const Chunk& chunk);
-  /// A launch that started nowhere leaves nothing.
+  /// Sets `is_recorded` if the run has ended on each of these workers and the history has all that they have,
+  /// but for what its size limit drops. A launch that started nowhere leaves nothing.
   void conclude(Outcome& outcome);
 
  private:
-  void attempt(const std::function<void(const History&)>& write);
+  bool attempt(const std::function<void(const History&)>& write);
   PastRun known_so_far(const Workers& workers) const;
+  bool has_stored_all() const;
 
   Site& site_;
   const RunRecord& run_;
-  bool has_entry_ = false;
-  bool has_failed_ = false;
+  std::optional<LogWriter> writer_;
+  bool is_start_known_ = false;
+  std::map<std::pair<int, Channel>, std::uint64_t> reached_;  ///< In the workers' logs, stored or not.
+  bool has_warned_ = false;
 };
 
 /// What ended a run, in a few words; empty if it goes on.

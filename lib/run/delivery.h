@@ -12,9 +12,10 @@ struct Relay {
   size_t workers = 1;
   bool is_off = false;  ///< By --upload_direct, or since it has failed.
   bool has_hub = false;
-  std::string pull;      ///< The code that copies from the hub, once it serves.
-  size_t undecided = 0;  ///< Workers that are on their way, and may want the hub.
-  size_t clients = 0;    ///< Those that wait for it or copy from it.
+  std::string pull;       ///< The code that copies from the hub, once it serves.
+  size_t undecided = 0;   ///< Workers that are on their way, and may want the hub.
+  size_t clients = 0;     ///< Those that wait for it or copy from it.
+  bool has_news = false;  ///< Those that wait should be polled now. Whoever does so clears it.
 };
 
 /// Brings one worker's copy of the uploads up to date, by the cheapest way. The worker compares again after
@@ -27,6 +28,7 @@ class Delivery {
     std::vector<Transfer> transfers;
     bool waits = false;  ///< For another worker; call `poll`.
     std::string notice;
+    std::string refusal;  ///< The upload would change the files of another kept job, so the launch is off.
   };
 
   Delivery(const WorkerId& worker, const TransferPlan& plan, Relay& relay)

@@ -1,45 +1,167 @@
 #include "transfer/fetch.h"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
 
 #include "base/shell.h"
+#include "config/values.h"
 #include "protocol/requests.h"
 
 namespace tpu {
+namespace {
 
-TransferPlan plan_fetch(const std::string& remote, const fs::path& folder) {
+constexpr std::string_view kWildcards = "*?[]";
+
+/// A path on a worker, read both as a name and as a pattern.
+struct RemotePath {
+  std::string folder, name;
+  /// What a pattern matches keeps its place below the last folder that is spelled out.
+  std::string pattern_folder, pattern;
+};
+
+RemotePath parse_remote(const std::string& remote) {
   const fs::path path = without_last_slash(fs::path(from_worker_home(remote)).lexically_normal());
-  const bool named = path.has_filename() && path.filename() != "." && path.filename() != "..";
-  // What a pattern matches keeps its place below the last folder that is spelled out.
+  if (!path.has_filename() || path.filename() == "." || path.filename() == "..")
+    return {path.string(), ".", path.string(), "."};
   fs::path root;
   for (const fs::path& part : path.parent_path()) {
     if (part.string().find_first_of("*?[") != std::string::npos) break;
     root /= part;
   }
-  const std::string pattern = (root.empty() ? path : path.lexically_relative(root)).string();
-  const std::string calls =
-      fmt::format("require_rsync\nprint_wanted {} {} {} {}", quote(named ? parent_of(path) : path.string()),
-                  quote(named ? path.filename().string() : "."), quote(root.empty() ? "." : root.string()),
-                  quote(pattern));
-  return {worker_code({"transfer.sh"}, calls), [folder](const WorkerId& worker, const std::string& findings) {
-            const Strings fields =
-                words(findings, std::string_view("\0", 1));  // The folder, then names in it.
-            std::vector<Transfer> transfers;
-            // If a name is itself a link, such as "latest", what it leads to is wanted. Links inside stay
-            // links.
-            for (const bool files : {true, false}) {
-              Transfer transfer{Transfer::Direction::fetch,
-                                (fs::absolute(folder) / worker.file_name() / "").string()};
-              transfer.follow_links = files;
-              for (size_t i = 1; i < fields.size(); ++i) {
-                if (fields[i].ends_with('/') != files) transfer.names.push_back(fields[i]);
-              }
-              if (transfer.names.empty()) continue;
-              transfer.remote = fields[0];
-              transfers.push_back(transfer);
-            }
-            return Needs{transfers};
+  return {parent_of(path), path.filename().string(), root.empty() ? "." : root.string(),
+          (root.empty() ? path : path.lexically_relative(root)).string()};
+}
+
+/// From find's "SECONDS.FRACTION".
+std::chrono::nanoseconds parse_file_time(const std::string& text) {
+  auto [seconds, fraction] = cut(text, '.');
+  fraction.resize(9, '0');
+  return std::chrono::nanoseconds(parse_number(seconds + fraction).value_or(0));
+}
+
+/// rsync passes over a file whose size and second are those of our copy. This says whether that may be wrong.
+bool may_differ_unseen(const fs::path& copy, const std::string& size, const std::string& modified,
+                       const std::string& changed) {
+  constexpr std::chrono::hours kClockSkew{1};
+  struct stat info {};
+  if (lstat(copy.c_str(), &info) != 0 || std::to_string(info.st_size) != size ||
+      std::to_string(info.st_mtime) != cut(modified, '.').first)
+    return false;
+  std::error_code gone;
+  const auto fraction = parse_file_time(modified) % std::chrono::seconds(1);
+  const auto own = std::chrono::file_clock::to_sys(fs::last_write_time(copy, gone)).time_since_epoch();
+  if (fraction.count() == 0 || fraction != own % std::chrono::seconds(1)) return true;
+  // Its time was set by hand, and perhaps after our copy was made.
+  return changed != modified && parse_file_time(changed) > std::chrono::seconds(info.st_ctime) - kClockSkew;
+}
+
+std::string name_a_few(const Strings& names, std::string_view what) {
+  if (names.empty()) return "";
+  return fmt::format("{}{} ({})", names[0],
+                     names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "", what);
+}
+
+/// Reads what fetch.sh has printed.
+Needs needs_of_fetch(const std::string& findings, const fs::path& local, std::string& left_out) {
+  const Strings entries = words(findings, std::string_view("\0", 1));
+  if (entries.empty()) return {};
+  // If a name is itself a link, such as "latest", what it leads to is wanted. Links inside stay links.
+  Transfer folders{Transfer::Direction::fetch, (local / "").string(), entries[0]};
+  Transfer files = folders;
+  files.follow_links = true;
+  Transfer doubtful = files;
+  doubtful.by_content = true;
+  Strings special, outside;
+  for (size_t i = 1; i < entries.size(); ++i) {
+    const auto [word, rest] = cut(entries[i], ' ');
+    if (word == "wanted") (rest.ends_with('/') ? folders : files).names.push_back(rest);
+    if (word == "special") special.push_back(fs::path(rest).lexically_normal().string());
+    if (word == "outside") outside.push_back(rest);
+    if (word != "file") continue;
+    const auto [size, times] = cut(rest, ' ');
+    const auto [modified, last] = cut(times, ' ');
+    const auto [changed, path] = cut(last, ' ');
+    const fs::path name = fs::path(path).lexically_normal();
+    if (may_differ_unseen(local / name, size, modified, changed)) doubtful.names.push_back(name.string());
+  }
+  Strings parts = {name_a_few(outside, "a link that leads out of the copy"),
+                   name_a_few(special, "a pipe, socket or device")};
+  std::erase(parts, "");
+  left_out = join(parts, ", ");
+  Needs needs{{files, folders, doubtful}};
+  std::erase_if(needs.transfers, [](const Transfer& transfer) { return transfer.names.empty(); });
+  return needs;
+}
+
+/// Whether one file name can match both. Of two patterns, only the plain starts and ends are compared.
+bool may_match_same_name(const std::string& a, const std::string& b) {
+  const size_t a_wild = a.find_first_of(kWildcards), b_wild = b.find_first_of(kWildcards);
+  if (a_wild == std::string::npos) return a == b || fnmatch(b.c_str(), a.c_str(), 0) == 0;
+  if (b_wild == std::string::npos) return may_match_same_name(b, a);
+  const size_t start = std::min(a_wild, b_wild);
+  const size_t end =
+      std::min(a.size() - a.find_last_of(kWildcards), b.size() - b.find_last_of(kWildcards)) - 1;
+  return a.substr(0, start) == b.substr(0, start) && a.substr(a.size() - end) == b.substr(b.size() - end);
+}
+
+bool may_collide(const RemotePath& a, const RemotePath& b) {
+  if (a.pattern_folder == b.pattern_folder) return false;  // What lands on one place is then one file.
+  const Strings first = words(a.pattern, "/"), second = words(b.pattern, "/");
+  for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+    if (first[i] == "." || second[i] == "." || first[i] == "**" || second[i] == "**") return true;
+    if (!may_match_same_name(first[i], second[i])) return false;
+  }
+  return true;
+}
+
+void require_writable_folder(const fs::path& folder) {
+  fs::path nearest = fs::absolute(folder);
+  std::error_code error;
+  while (!fs::exists(fs::symlink_status(nearest, error)) && nearest.has_relative_path())
+    nearest = nearest.parent_path();
+  const auto refusal = [&](std::string_view why) {
+    return BadInput(fmt::format("cannot write in {}: {}: {}", folder.string(), nearest.string(), why));
+  };
+  if (!fs::is_directory(nearest, error)) throw refusal("it is no folder");
+  if (access(nearest.c_str(), W_OK | X_OK) != 0) throw refusal(std::strerror(errno));
+}
+
+}  // namespace
+
+TransferPlan plan_fetch(const std::string& remote, const fs::path& folder, const Strings& also_fetched,
+                        LeftOut& left_out) {
+  const RemotePath path = parse_remote(remote);
+  Strings arguments = {path.folder, path.name, path.pattern_folder, path.pattern};
+  for (const std::string& other : also_fetched) arguments.push_back(from_worker_home(other));
+  return {worker_code({"transfer.sh", "fetch.sh"}, "require_rsync\nprint_wanted " + quote_all(arguments)),
+          [folder, &left_out](const WorkerId& worker, const std::string& findings) {
+            return needs_of_fetch(findings, fs::absolute(folder) / worker.file_name(), left_out[worker.rank]);
           }};
+}
+
+void check_fetches(const Strings& values, const std::string& origin, Problems& problems) {
+  const auto place_of = [](const std::string& folder) {
+    std::error_code error;
+    return without_last_slash(fs::weakly_canonical(fs::absolute(folder), error));
+  };
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto [remote, folder] = split_upload(values[i]);
+    if (remote.empty() || folder.empty()) continue;  // The setting's own check tells of that.
+    problems.attempt(origin, [&folder = folder] { require_writable_folder(folder); });
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      const auto [other_remote, other_folder] = split_upload(values[earlier]);
+      if (other_folder.empty() || place_of(folder) != place_of(other_folder) ||
+          !may_collide(parse_remote(remote), parse_remote(other_remote)))
+        continue;
+      problems.add(origin,
+                   fmt::format("{} and {} could overwrite each other in {}; give each a folder of its own",
+                               other_remote, remote, folder));
+    }
+  }
 }
 
 }  // namespace tpu

@@ -1,11 +1,23 @@
 #pragma once
 
+#include <map>
+
+#include "base/errors.h"
 #include "transfer/transfer.h"
 
 namespace tpu {
 
+/// By rank: in a few words, what a worker has there that no copy can bring.
+using LeftOut = std::map<int, std::string>;
+
 /// Copies `remote` from each worker into its own folder under `folder`. Where no such path exists, it is
-/// a pattern. A worker that has nothing gets no transfer.
-TransferPlan plan_fetch(const std::string& remote, const fs::path& folder);
+/// a pattern. A worker that has nothing gets no transfer. A link may lead into `also_fetched`, which are
+/// other such paths. `left_out` must outlive the plan.
+TransferPlan plan_fetch(const std::string& remote, const fs::path& folder, const Strings& also_fetched,
+                        LeftOut& left_out);
+
+/// Checks the values of --fetch, and makes nothing: each folder can be written, and no two can bring
+/// different files to one place.
+void check_fetches(const Strings& values, const std::string& origin, Problems& problems);
 
 }  // namespace tpu

@@ -67,6 +67,12 @@ std::string rsync_failure(const Captured& rsync) {
   return own != lines.end() ? *own : fmt::format("rsync exited with {}", rsync.status);
 }
 
+bool tells_of_changing_file(const std::string& failure) {
+  return failure.starts_with("rsync") && !contains(failure, "[receiver]") &&
+         !contains(failure, "[generator]") &&
+         (contains(failure, "No data available") || contains(failure, "No such file"));
+}
+
 bool rsync_was_cut(const Captured& rsync) {
   // Socket error, broken protocol stream, failed remote shell; unless the worker's side explained itself.
   const bool broke = rsync.status == 10 || rsync.status == 12 || rsync.status == 255;

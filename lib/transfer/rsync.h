@@ -24,6 +24,8 @@ Command rsync_command(const Transfer& transfer, const RemoteShell& shell);
 
 /// Why rsync failed, in its own words; empty if it did not.
 std::string rsync_failure(const Captured& rsync);
+/// Whether such a failure is only that a file shrank or went while it was read.
+bool tells_of_changing_file(const std::string& failure);
 /// Whether that was the connection's doing.
 bool rsync_was_cut(const Captured& rsync);
 

@@ -1,120 +1,225 @@
 #include "transfer/upload_files.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
+#include <sys/stat.h>
 
-#include <span>
+#include <set>
+#include <unordered_set>
 
 #include "base/errors.h"
+#include "base/pattern.h"
 #include "process/capture.h"
+#include "transfer/ignore_rules.h"
 
 namespace tpu {
 namespace {
 
 constexpr size_t kMostFiles = 200'000;
 
-bool match_parts(std::span<const std::string> pattern, std::span<const std::string> path, bool needs_more) {
-  if (pattern.empty()) return !needs_more || !path.empty();
-  if (pattern[0] == "**" && match_parts(pattern.subspan(1), path, needs_more)) return true;
-  if (path.empty() || fnmatch(pattern[0].c_str(), path[0].c_str(), 0) != 0) return false;
-  return match_parts(pattern.subspan(pattern[0] == "**" ? 0 : 1), path.subspan(1), needs_more);
+std::string name_in(const std::string& folder, const std::string& name) {
+  return folder.empty() || name.empty() ? folder + name : folder + "/" + name;
 }
 
-/// As in .gitignore: a "/" ties a pattern to the top, one at its end means a folder, and a folder takes its
-/// files along.
-bool is_excluded(const std::string& pattern, const std::string& name, bool is_folder) {
-  Strings parts = words(pattern, "/");
-  if (pattern.find('/') >= pattern.size() - 1) parts.insert(parts.begin(), "**");
-  std::erase(parts, ".");
-  return match_parts(parts, words(name, "/"), /*needs_more=*/pattern.ends_with('/') && !is_folder);
+bool is_checkout(const fs::path& folder) {
+  return is_present(folder / ".git");
 }
+
+/// Empty if `folder` is in no checkout.
+fs::path checkout_around(fs::path folder) {
+  while (!is_checkout(folder) && folder != folder.parent_path()) folder = folder.parent_path();
+  return is_checkout(folder) ? folder : fs::path();
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// What git would add from one checkout, with the folders that lead to it.
+struct GitFiles {
+  std::unordered_set<std::string> names;
+  std::unordered_set<std::string> folders;
+};
 
 class Lister {
  public:
-  Lister(Loop& loop, fs::path root, const Strings& exclusions)
-      : loop_(loop), root_(std::move(root)), exclusions_(exclusions) {}
+  Lister(Loop& loop, fs::path root, const Exclusions& exclusions, bool reads_ignore_files)
+      : loop_(loop), root_(std::move(root)), reads_ignore_files_(reads_ignore_files) {
+    for (const std::string& pattern : exclusions.patterns) excluded_.add_line(pattern);
+    for (const std::string& path : exclusions.paths) withhold(path);
+    if (exclusions.is_for_image) dockerignore_.add_file(root_ / ".dockerignore");
+  }
 
   Listing list() {
-    // A folder that git ignores, but that the user names, is wanted whole.
-    if (is_in_checkout() && git("", {"check-ignore", "-q", "."}).status != 0) {
-      ask_git("");
+    const fs::path checkout = checkout_around(root_);
+    // The rules around a folder that they ignore, but that the user names, do not hold for it.
+    if (!checkout.empty() && (checkout == root_ || git("", {"check-ignore", "-q", "."}).status != 0)) {
+      read_rules_above(checkout, /*with_gitignore=*/false);
+      const GitFiles files = ask_git("");
+      walk("", &files);
     } else {
-      walk("");
+      std::error_code gone;
+      if (checkout.empty()) read_rules_above(fs::current_path(gone), /*with_gitignore=*/true);
+      walk("", nullptr);
     }
-    std::ranges::sort(names_);
-    names_.erase(std::unique(names_.begin(), names_.end()),
-                 names_.end());  // A file in conflict is listed thrice.
-    return {names_, special_};
+    std::ranges::sort(listing_.names);
+    std::ranges::sort(listing_.ignored);
+    return std::move(listing_);
   }
+
+  bool has_catch_all() const { return gitignore_.has_catch_all(); }
 
  private:
-  bool is_checkout(const fs::path& folder) const { return is_present(folder / ".git"); }
-
-  bool is_in_checkout() const {
-    fs::path folder = root_;
-    while (!is_checkout(folder) && folder != folder.parent_path()) folder = folder.parent_path();
-    return is_checkout(folder);
+  /// Both where a path is spelled and where it leads, since either may be a link.
+  void withhold(const fs::path& given) {
+    std::error_code error;
+    const fs::path path = without_last_slash(fs::absolute(given));
+    for (const fs::path& place : {fs::weakly_canonical(path.parent_path(), error) / path.filename(),
+                                  fs::weakly_canonical(path, error)}) {
+      const fs::path clean = without_last_slash(place.lexically_normal());
+      if (clean == root_) {
+        receives_results_ = true;
+      } else if (lies_in(clean, root_)) {
+        withheld_names_.insert(clean.lexically_relative(root_).string());
+      }
+    }
+    if (struct stat info{}; stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode))
+      withheld_files_.emplace(info.st_dev, info.st_ino);
   }
 
-  Captured git(const fs::path& folder, const Strings& arguments) {
+  /// A project's rules hold for a part of it too.
+  void read_rules_above(const fs::path& top, bool with_gitignore) {
+    if (top.empty() || top == root_ || !lies_in(root_, top)) return;
+    for (const fs::path& part : root_.lexically_relative(top)) {
+      read_rules(top / prefix_, prefix_, with_gitignore);
+      prefix_ = name_in(prefix_, part.string());
+      if (!gitignore_.ignores(prefix_, true) && !gcloudignore_.ignores(prefix_, true)) continue;
+      gitignore_ = IgnoreRules(IgnoreRules::Syntax::git);
+      gcloudignore_ = IgnoreRules(IgnoreRules::Syntax::gcloud);
+    }
+  }
+
+  void read_rules(const fs::path& folder, const std::string& base, bool with_gitignore) {
+    if (!reads_ignore_files_) return;
+    if (with_gitignore) gitignore_.add_file(folder / ".gitignore", base);
+    gcloudignore_.add_file(folder / ".gcloudignore", base);
+  }
+
+  Captured git(const std::string& folder, const Strings& arguments) {
     if (!find_program("git")) throw BadInput("git is needed to tell what a checkout ignores; install it");
     Strings argv = {"git", "-C", (root_ / folder).string()};
     append(argv, arguments);
     return capture(loop_, {argv});
   }
 
-  // rsync's own .gitignore filter gets "!" patterns wrong.
-  void ask_git(const fs::path& folder) {
+  /// Only git knows what is tracked in spite of a rule, and the rules that the user keeps elsewhere.
+  GitFiles ask_git(const std::string& folder) {
     const Captured listed = git(folder, {"ls-files", "-zco", "--exclude-standard"});
     if (listed.status != 0) throw BadInput("git cannot list its files: " + cut(listed.err, '\n').first);
-    for (std::string name : words(listed.out, std::string_view("\0", 1))) {
+    GitFiles files;
+    for (std::string& name : words(listed.out, std::string_view("\0", 1))) {
       if (name.ends_with('/')) name.pop_back();
-      add(folder / name, /*may_walk=*/false);
+      name = name_in(folder, name);
+      size_t end = name.rfind('/');
+      while (end != std::string::npos && files.folders.insert(name.substr(0, end)).second)
+        end = name.rfind('/', end - 1);
+      files.names.insert(std::move(name));
     }
+    return files;
   }
 
-  void walk(const fs::path& folder) {
+  /// `files` is null outside a checkout. False if the folder is empty.
+  bool walk(const std::string& folder, const GitFiles* files) {
     loop_.poll();  // For Ctrl-C.
-    for (const fs::directory_entry& entry : fs::directory_iterator(root_ / folder)) {
-      add(folder / entry.path().filename(), /*may_walk=*/true);
+    std::error_code error;
+    fs::directory_iterator entries(root_ / folder, error);
+    if (error == std::errc::no_such_file_or_directory) return true;  // It came and went.
+    if (error) throw BadInput(fmt::format("cannot read {}: {}", (root_ / folder).string(), error.message()));
+    if (entries == fs::directory_iterator()) return false;
+    read_rules(root_ / folder, name_in(prefix_, folder), /*with_gitignore=*/files == nullptr);
+    for (const fs::directory_entry& entry : entries) {
+      const std::string& path = entry.path().native();
+      const std::string leaf = path.substr(path.rfind('/') + 1);
+      if (leaf != ".git") add(name_in(folder, leaf), entry, files);
     }
+    return true;
   }
 
-  /// git also lists deleted files, and submodules by their folder alone.
-  void add(const fs::path& name, bool may_walk) {
-    const fs::path path = root_ / name;
-    const fs::file_status status = fs::symlink_status(path);
-    const auto excludes = [&](const std::string& pattern) {
-      return is_excluded(pattern, name.string(), fs::is_directory(status));
-    };
-    if (std::ranges::any_of(exclusions_, excludes)) return;
-    if (fs::is_directory(status) && is_checkout(path)) return ask_git(name);
-    try {
-      if (fs::is_directory(status) && !fs::is_empty(path)) return may_walk ? walk(name) : void();
-    } catch (const fs::filesystem_error& error) {
-      if (error.code() == std::errc::no_such_file_or_directory) return;  // It came and went.
-      throw;
+  bool is_withheld(const std::string& name, const fs::path& path) const {
+    if (withheld_names_.contains(name)) return true;
+    struct stat info {};
+    return !withheld_files_.empty() && lstat(path.c_str(), &info) == 0 &&
+           withheld_files_.contains({info.st_dev, info.st_ino});
+  }
+
+  bool is_ignored(const std::string& name, bool is_folder) const {
+    const std::string from_top = name_in(prefix_, name);
+    return gitignore_.ignores(from_top, is_folder) || gcloudignore_.ignores(from_top, is_folder) ||
+           dockerignore_.ignores(name, is_folder);
+  }
+
+  /// Says why git does not list it.
+  void note_unlisted(const std::string& name, const fs::directory_entry& entry) {
+    std::error_code error;
+    if (!entry.is_symlink(error) && entry.is_directory(error) && fs::is_empty(entry.path(), error)) return;
+    if (error != std::errc::permission_denied) return listing_.ignored.push_back(name);
+    const bool is_meant = git("", {"check-ignore", "-q", "--", name}).status == 0;
+    (is_meant ? listing_.ignored : listing_.unreadable).push_back(name);
+  }
+
+  void add(const std::string& name, const fs::directory_entry& entry, const GitFiles* files) {
+    static const Pattern kResultName("^(0|[1-9][0-9]{0,2})(-[0-9]+)?(\\.out|\\.err)?$|^attempts$");
+    std::error_code gone;
+    const bool is_link = entry.is_symlink(gone);
+    const bool is_folder = !is_link && entry.is_directory(gone);
+    if (excluded_.ignores(name, is_folder) || is_withheld(name, entry.path())) return;
+    if (files != nullptr && !files->names.contains(name) && !files->folders.contains(name))
+      return note_unlisted(name, entry);
+    if (is_ignored(name, is_folder)) return listing_.ignored.push_back(name);
+    if (receives_results_ && kResultName.matches(name)) return listing_.results.push_back(name);
+    if (is_folder && is_checkout(entry.path())) {
+      const GitFiles own = ask_git(name);
+      walk(name, &own);
+      return;
     }
-    if (fs::is_other(status)) special_.push_back(name.string());
-    if (fs::is_other(status) || !fs::exists(status)) return;
-    if (names_.size() == kMostFiles) {
+    if (is_folder && walk(name, files)) return;
+    if (is_folder && files != nullptr) {
+      // git lists no folder but a submodule. Any other has lost its files.
+      if (!files->names.contains(name)) return;
+      listing_.empty_submodules.push_back(name);
+    }
+    if (is_link) listing_.links.push_back(name);
+    if (!is_link && !is_folder && !entry.is_regular_file(gone)) return listing_.special.push_back(name);
+    if (listing_.names.size() == kMostFiles) {
       throw BadInput(
           fmt::format("has over {} files; upload less, or bring data in from a bucket", kMostFiles));
     }
-    names_.push_back(name.string());
+    listing_.names.push_back(name);
   }
 
   Loop& loop_;
   fs::path root_;
-  const Strings& exclusions_;
-  Strings names_;
-  Strings special_;
+  bool reads_ignore_files_;
+  std::string prefix_;  ///< From the highest folder whose ignore files count, to the root.
+  IgnoreRules excluded_{IgnoreRules::Syntax::git};
+  IgnoreRules gitignore_{IgnoreRules::Syntax::git};
+  IgnoreRules gcloudignore_{IgnoreRules::Syntax::gcloud};
+  IgnoreRules dockerignore_{IgnoreRules::Syntax::docker};
+  std::set<std::string> withheld_names_;
+  std::set<std::pair<dev_t, ino_t>> withheld_files_;
+  bool receives_results_ = false;  ///< The root itself is the folder of --fetch or --log_dir.
+  Listing listing_;
 };
 
 }  // namespace
 
-Listing list_upload(Loop& loop, const fs::path& folder, const Strings& exclusions) {
-  return Lister(loop, folder, exclusions).list();
+Listing list_upload(Loop& loop, const fs::path& folder, const Exclusions& exclusions) {
+  Lister lister(loop, folder, exclusions, /*reads_ignore_files=*/true);
+  Listing listing = lister.list();
+  // A venv or a folder of data often ignores itself with "*". Whoever names it wants it.
+  const auto is_placeholder = [](const std::string& name) { return name.starts_with(".git"); };
+  if (lister.has_catch_all() && std::ranges::all_of(listing.names, is_placeholder))
+    return Lister(loop, folder, exclusions, /*reads_ignore_files=*/false).list();
+  return listing;
 }
 
 }  // namespace tpu

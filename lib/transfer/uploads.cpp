@@ -4,6 +4,7 @@
 
 #include "base/shell.h"
 #include "config/values.h"
+#include "history/history.h"
 #include "transfer/rsync.h"
 
 namespace tpu {
@@ -36,10 +37,11 @@ std::vector<Upload> resolve_uploads(const Strings& values, const std::string& or
   return uploads;
 }
 
-void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& exclusions) {
+void list_uploads(Loop& loop, std::vector<Upload>& uploads, Exclusions exclusions) {
+  exclusions.paths.push_back(History::root().string());
   Problems problems;
   for (Upload& upload : uploads) {
-    require_rsync();
+    if (!exclusions.is_for_image) require_rsync();
     problems.attempt(upload.source.string(), [&] {
       try {
         if (upload.is_folder) upload.listing = list_upload(loop, upload.source, exclusions);
@@ -51,14 +53,12 @@ void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& exclu
   problems.throw_if_any();
 }
 
-Strings omissions(const std::vector<Upload>& uploads) {
-  Strings lines;
-  for (const Upload& upload : uploads) {
-    if (upload.listing.special.empty()) continue;
-    lines.push_back(fmt::format("{}: left out {}, as pipes, sockets and devices cannot be sent",
-                                upload.source.string(), shorten(join(upload.listing.special, ", "))));
-  }
-  return lines;
+void list_uploads(Loop& loop, std::vector<Upload>& uploads, const JobSpec& spec) {
+  list_uploads(loop, uploads, Exclusions{spec.upload_exclude, spec.never_upload});
+}
+
+void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& patterns) {
+  list_uploads(loop, uploads, Exclusions{patterns});
 }
 
 }  // namespace tpu

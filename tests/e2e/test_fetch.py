@@ -103,6 +103,31 @@ def test_a_link_that_is_left_out_is_mentioned(pod):
     assert "[0] left out 1 link" in result.stderr
 
 
+@pytest.mark.parametrize("script, named", [
+    ("ln -s ~/disk logs/far", "logs/far"), ("ln -s ../disk/a logs/far", "logs/far"), ("mkfifo logs/pipe", "logs/pipe"),
+])
+def test_what_no_copy_can_bring_is_named_and_is_no_success(pod, script, named):
+    pod.workers[0].sh(f"mkdir logs disk; echo 1 >logs/loss; echo 2 >disk/a; {script}").check_returncode()
+    result = pod.run("fetch", *pod.hosts, "logs", "out")
+    assert result.returncode == 1 and f"left out {named}" in result.stderr
+    assert tree(pod.cwd) == {"out/0/logs/loss": "1\n"}
+
+
+def test_a_path_behind_a_closed_folder_is_not_called_missing(pod):
+    pod.workers[0].sh("mkdir -p closed/deep; touch closed/deep/a; chmod 0 closed").check_returncode()
+    result = pod.run("fetch", *pod.hosts, "closed/deep/a", "out")
+    pod.workers[0].sh("chmod 700 closed")
+    assert result.returncode == 1 and "closed: Permission denied" in result.stderr
+
+
+@pytest.mark.parametrize("times", [("5", "5"), ("5.1", "5.2"), ("5.1", "5.1")], ids=str)
+def test_a_file_that_differs_with_the_same_size_and_second_is_fetched(pod, times):
+    for text, time in zip("12", times):
+        pod.workers[0].sh(f"mkdir -p logs; printf {text} >logs/loss; touch -d @170000000{time} logs/loss")
+        fetch(pod, "logs", "out")
+        assert tree(pod.cwd) == {"out/0/logs/loss": text}
+
+
 def test_a_program_stays_executable_but_not_setuid(pod):
     pod.workers[0].write("tool", "", mode=0o4755)
     fetch(pod, "tool", "out")

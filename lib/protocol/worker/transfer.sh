@@ -8,24 +8,6 @@ require_rsync() {
 
 hex() { printf %s "$1" | od -An -v -tx1 | tr -d ' \n'; }
 
-# Prints a folder and the names in it that are to be fetched, each followed by a NUL; a folder's ends in "/".
-# That is name $2 in folder $1 if it exists, or else what pattern $4 matches in folder $3, which may be nothing.
-print_wanted() {
-  local name IFS=
-  if [[ -e $1/$2 ]]; then
-    cd -- "$1" && set -- "$1" "$2" || exit
-  else
-    cd -- "$3" 2>/dev/null || return 0
-    shopt -s globstar
-    # shellcheck disable=SC2086
-    set -- "$3" $4
-  fi
-  printf '%s\0' "$1"
-  for name in "${@:2}"; do
-    if [[ -d $name ]]; then printf '%s/\0' "${name%/}"; elif [[ -e $name ]]; then printf '%s\0' "$name"; fi
-  done
-}
-
 # A folder that is there keeps its mode: sshd refuses logins to a home that others can write.
 make_folder() { mkdir -p "${@:2}" -- "$1" || exit; }
 
