@@ -35,6 +35,33 @@ Strings addresses_of(const json& node) {
   return addresses;
 }
 
+Pricing pricing_of(const json& resource, const json& node) {
+  const json none = json::object();
+  const json scheduling = node.value("schedulingConfig", none);
+  if (scheduling.value("spot", false) || scheduling.value("preemptible", false) ||
+      resource.contains("spot") || resource.contains("bestEffort"))
+    return Pricing::spot;
+  for (const std::string& word :
+       {resource.value("provisioningModel", ""), scheduling.value("provisioningModel", ""),
+        node.value("labels", none).value(std::string(kPricingLabel), "")}) {
+    if (parse_pricing(word) != Pricing::on_demand) return parse_pricing(word);
+  }
+  const bool is_reserved = scheduling.value("reserved", false) ||
+                           !scheduling.value("reservationName", "").empty() ||
+                           !resource.value("reservationName", "").empty() ||
+                           resource.value("guaranteed", none).value("reserved", false);
+  return is_reserved ? Pricing::reserved : Pricing::on_demand;
+}
+
+UnixMs expiry_of(const json& policy, UnixMs created) {
+  const std::string moment =
+      policy.value("validUntilTime", policy.value("validInterval", json::object()).value("endTime", ""));
+  if (!moment.empty()) return parse_timestamp(moment);
+  const Strings parts = words(policy.value("validUntilDuration", ""), ".s");  // "1800.5s"
+  const auto seconds = parts.empty() ? std::nullopt : parse_number(parts.front());
+  return seconds && *seconds < INT32_MAX && created != 0 ? created + static_cast<UnixMs>(*seconds) * 1000 : 0;
+}
+
 Description describe_resource(const json& resource, const std::string& name) {
   const json none = json::object();
   const json state = resource.value("state", json("STATE_UNSPECIFIED"));
@@ -48,23 +75,49 @@ Description describe_resource(const json& resource, const std::string& name) {
   // A queued resource has no type or labels of its own.
   const json specs = resource.value("tpu", none).value("nodeSpec", json::array());
   const json node = specs.empty() ? resource : specs.at(0).value("node", none);
-  const json scheduling = node.value("schedulingConfig", none);
+  const json shape = node.value("acceleratorConfig", none);
+  found.topology = shape.value("topology", "");
   found.type = node.value("acceleratorType", "");
+  if (found.type.empty()) found.type = type_of_topology(shape.value("type", ""), found.topology);
   found.is_ours = node.value("labels", none).value(std::string(kLabelKey), "") == kLabelValue;
-  found.is_spot = scheduling.value("spot", false) || scheduling.value("preemptible", false) ||
-                  resource.contains("spot") || resource.contains("bestEffort") ||
-                  resource.value("provisioningModel", "") == "SPOT";
+  found.pricing = pricing_of(resource, node);
+  found.is_spot = found.pricing == Pricing::spot;
+  // healthDescription is no guide: it stays when the trouble has passed.
+  const std::string health = resource.value("health", "HEALTHY");
+  if (health != "HEALTHY" && health != "HEALTH_UNSPECIFIED") found.bad_health = health;
   if (state.is_object()) {
     const json error = state.value("failedData", none).value("error", none);
-    constexpr int kDeadlineExceeded = 4;
-    found.initiator = found.state == "SUSPENDED" ? state.value("stateInitiator", "") : "";
-    found.failure = error.value("message", "");
-    found.has_expired = error.value("code", 0) == kDeadlineExceeded || contains(found.failure, "expired");
+    found.initiator = state.value("stateInitiator", "");
+    found.failure = join(words(error.value("message", "")), " ");
+    found.failure_code = error.value("code", 0);
+    found.valid_until = expiry_of(resource.value("queueingPolicy", none), found.created);
   }
   return found;
 }
 
 }  // namespace
+
+std::string pricing_name(Pricing pricing) {
+  switch (pricing) {
+    case Pricing::spot:
+      return "spot";
+    case Pricing::flex_start:
+      return "flex-start";
+    case Pricing::reserved:
+      return "reserved";
+    case Pricing::on_demand:
+      break;
+  }
+  return "on-demand";
+}
+
+Pricing parse_pricing(std::string word) {
+  std::ranges::transform(word, word.begin(),
+                         [](unsigned char letter) { return letter == '_' ? '-' : std::tolower(letter); });
+  if (word == "spot") return Pricing::spot;
+  if (word == "flex-start") return Pricing::flex_start;
+  return word == "reserved" || word == "reservation-bound" ? Pricing::reserved : Pricing::on_demand;
+}
 
 UnixMs parse_timestamp(const std::string& text) {
   std::tm parts{};
@@ -76,12 +129,6 @@ UnixMs parse_timestamp(const std::string& text) {
   };
   const UnixMs sign = zone[0] == '-' ? -1 : zone[0] == '+' ? 1 : 0;
   return (UnixMs{timegm(&parts)} - sign * (two_digits(1) * 3600 + two_digits(4) * 60)) * 1000;
-}
-
-bool Description::finished() const {
-  const Strings ends =
-      words("PREEMPTED TERMINATED STOPPED STOPPING DELETING HIDDEN FAILED SUSPENDING SUSPENDED");
-  return std::ranges::count(ends, state) != 0;
 }
 
 Description parse_description(std::string_view text, const std::string& name) {

@@ -5,6 +5,13 @@
 
 namespace tpu {
 
+/// How a TPU is paid for.
+enum class Pricing { on_demand, spot, flex_start, reserved };
+/// "flex-start".
+std::string pricing_name(Pricing pricing);
+/// For a provisioning model as the API or gcloud spells it, or for a `pricing_name`.
+Pricing parse_pricing(std::string word);
+
 /// What `gcloud ... describe` says of a TPU or a queued resource.
 struct Description {
   std::string state;  ///< The API's word, or kNotFound.
@@ -12,21 +19,21 @@ struct Description {
   Strings addresses;  ///< A TPU's workers' internal addresses.
   Strings nodes;      ///< A queued resource's TPUs.
 
-  std::string name, zone, type;
+  std::string name, zone, type, topology;
   UnixMs created = 0;
   bool is_spot = false;
-  bool is_ours = false;   ///< It has our label.
-  std::string initiator;  ///< Who suspended a queued resource: USER or SERVICE.
+  Pricing pricing = Pricing::on_demand;
+  bool is_ours = false;    ///< It has our label.
+  std::string bad_health;  ///< The API's word for a TPU's health, unless that is good or not known.
+
+  std::string initiator;  ///< Who brought a queued resource into its state: USER or SERVICE.
   std::string failure;    ///< Why it failed.
-  bool has_expired = false;
+  int failure_code = 0;
+  UnixMs valid_until = 0;  ///< When it stops waiting for capacity; 0 if never.
 
   static constexpr const char* kNotFound = "NOT_FOUND";
 
-  bool ready() const { return state == "READY" || state == "ACTIVE"; }
   bool missing() const { return state == kNotFound; }
-  bool is_dead() const { return state == "PREEMPTED" || state == "TERMINATED"; }
-  /// In a state that it will not leave by itself for a ready one.
-  bool finished() const;
 };
 
 /// Reads RFC 3339, to the second; 0 if it is not that.

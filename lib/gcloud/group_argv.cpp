@@ -55,6 +55,11 @@ Strings GroupAddress::vms_argv() const {
   return strict_list_argv(*this, rest);
 }
 
+Strings GroupAddress::preemptions_argv(const std::string& zone) const {
+  return strict_list_argv(*this, {"operations", "list", "--filter",
+                                  "operationType=compute.instances.preempted", "--zones", zone});
+}
+
 Strings GroupAddress::template_argv(const std::string& url) const {
   return compute_argv(*this, {"instance-templates", "describe", url, "--format=json"});
 }
@@ -102,7 +107,9 @@ std::vector<Strings> GroupAddress::making_argvs() const {
   return {compute_argv(*this, {"instance-templates", "create", name(), "--machine-type=" + machine,
                                "--image-project=ubuntu-os-accelerator-images", "--image-family=" + image,
                                "--maintenance-policy=TERMINATE", "--provisioning-model=SPOT",
-                               "--instance-termination-action=STOP"}),
+                               "--instance-termination-action=STOP",
+                               // As on a Cloud TPU. Otherwise buckets are read-only, and the disk has 10 GB.
+                               "--scopes=cloud-platform", "--boot-disk-size=100GB"}),
           compute_argv(*this, {"resource-policies", "create", "workload-policy", name(), "--region", region,
                                "--type=high-throughput", "--accelerator-topology=TOPOLOGY"}),
           group};

@@ -19,6 +19,8 @@ struct GroupAddress {
   Strings members_argv() const;
   /// Those that exist, in full.
   Strings vms_argv() const;
+  /// The preemptions of any VM in a zone.
+  Strings preemptions_argv(const std::string& zone) const;
   Strings template_argv(const std::string& url) const;
   Strings resize_argv(const std::string& size) const;
   Strings ssh_argv(const std::string& vm, const std::string& zone, const std::string& command) const;

@@ -73,10 +73,21 @@ Vm vm_of(const json& entry) {
         .external_address = plain_word(external_address_of(interfaces)),
         .hardware = hardware_of(entry),
         .created = parse_timestamp(entry.value("creationTimestamp", "")),
-        .stopped = parse_timestamp(entry.value("lastStopTimestamp", ""))};
+        .stopped = parse_timestamp(entry.value("lastStopTimestamp", "")),
+        .started = parse_timestamp(entry.value("lastStartTimestamp", ""))};
   for (const json& item : array_at(object_at(entry, "metadata"), "items"))
     vm.metadata[item.at("key")] = item.value("value", "");
   return vm;
+}
+
+Preemption preemption_of(const json& operation) {
+  return {operation.value("targetId", ""), parse_timestamp(operation.value("insertTime", ""))};
+}
+
+bool has_failed_slice(const json& group) {
+  const json slices = array_at(object_at(group, "status"), "appliedAcceleratorTopologies");
+  return std::any_of(slices.begin(), slices.end(),
+                     [](const json& slice) { return slice.value("state", "") == "FAILED"; });
 }
 
 Group group_of(const json& entry) {
@@ -89,7 +100,8 @@ Group group_of(const json& entry) {
           .has_workload_policy = !object_at(entry, "resourcePolicies").value("workloadPolicy", "").empty(),
           .repairs =
               object_at(entry, "instanceLifecyclePolicy").value("defaultActionOnFailure", "") != "DO_NOTHING",
-          .template_url = entry.value("instanceTemplate", "")};
+          .template_url = entry.value("instanceTemplate", ""),
+          .has_failed_slice = has_failed_slice(entry)};
 }
 
 template <typename Read>
@@ -128,6 +140,10 @@ std::vector<Member> parse_members(std::string_view text) {
 
 std::vector<Vm> parse_vms(std::string_view text) {
   return read_each(text, vm_of);
+}
+
+std::vector<Preemption> parse_preemptions(std::string_view text) {
+  return read_each(text, preemption_of);
 }
 
 Group parse_group(std::string_view text) {

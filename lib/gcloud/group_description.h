@@ -31,7 +31,12 @@ struct Vm {
   std::string internal_address, external_address;
   Hardware hardware;
   Metadata metadata;
-  UnixMs created = 0, stopped = 0;
+  UnixMs created = 0, stopped = 0, started = 0;
+};
+
+struct Preemption {
+  std::string vm_id;
+  UnixMs time = 0;
 };
 
 struct Group {
@@ -43,12 +48,14 @@ struct Group {
   bool has_workload_policy = false;
   bool repairs = true;  ///< It makes a failed or preempted VM again.
   std::string template_url;
+  bool has_failed_slice = false;  ///< Its chips cannot reach each other until it is resized to 0 and back.
 
   bool owns(const Vm& vm) const;
 };
 
 std::vector<Member> parse_members(std::string_view text);
 std::vector<Vm> parse_vms(std::string_view text);
+std::vector<Preemption> parse_preemptions(std::string_view text);
 Group parse_group(std::string_view text);
 std::vector<Group> parse_groups(std::string_view text);
 Hardware parse_template(std::string_view text);

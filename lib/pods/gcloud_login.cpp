@@ -33,6 +33,15 @@ Command with_recording_ssh(const Strings& argv) {
   return command;
 }
 
+bool pause_to_ask_again(Gcloud& gcloud, Backoff& pauses, Time deadline, const std::string& cause) {
+  const Duration pause = pauses.next();
+  if (Clock::now() + pause > deadline) return false;
+  gcloud.narrator().on_notice((cause.empty() ? "" : cause + "; ") + "asking gcloud again in " +
+                              format_duration(pause));
+  gcloud.loop().sleep(pause);
+  return true;
+}
+
 Descriptor await_right_to_make_key(Loop& loop, const ConnectionSpec& connection) {
   const std::string& named = connection.ssh_key_file;
   const std::string key = named.empty() ? (home_folder() / ".ssh/google_compute_engine").string() : named;
@@ -48,8 +57,8 @@ std::string login_key(const std::string& name, const TargetSpec& target, const C
                    target.project.empty() ? defaults.project : target.project,
                    target.region.empty() ? zone : target.region};
   ConnectionSpec spelled_alike = connection;
-  if (!connection.ssh_key_file.empty())
-    spelled_alike.ssh_key_file = fs::absolute(connection.ssh_key_file).lexically_normal().string();
+  if (std::error_code ignored; !connection.ssh_key_file.empty())
+    spelled_alike.ssh_key_file = fs::absolute(connection.ssh_key_file, ignored).lexically_normal().string();
   append(parts, connection_flags(spelled_alike));
   append(parts, gcloud_identity());
   append(parts, {ssh_config_text(ssh_flag_words(connection)), home_folder().string(),

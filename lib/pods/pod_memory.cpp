@@ -14,14 +14,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pod, routes, slices, access, peers)
 
 namespace {
 
-fs::path memory_of(const std::string& key) {
-  return runtime_folder() / (key + ".pod");
-}
+constexpr const char* kMemorySuffix = ".pod";
 
 }  // namespace
 
 std::optional<Pod> recall_pod(const std::string& key) {
-  const std::string bytes = read_or_empty(memory_of(key));
+  const std::string bytes = read_note(key + kMemorySuffix);
   if (bytes.empty()) return std::nullopt;
   try {
     Pod pod = nlohmann::json::from_cbor(bytes).get<Pod>();
@@ -35,11 +33,11 @@ std::optional<Pod> recall_pod(const std::string& key) {
 void remember_pod(const std::string& key, const Pod& pod) {
   std::string bytes;
   nlohmann::json::to_cbor(pod, bytes);  // Unlike JSON text, it takes paths that are not UTF-8.
-  write_file(memory_of(key), bytes);
+  keep_note(key + kMemorySuffix, bytes);
 }
 
 void forget_pod(const std::string& key) {
-  fs::remove(memory_of(key));
+  drop_note(key + kMemorySuffix);
 }
 
 }  // namespace tpu

@@ -1,6 +1,7 @@
 #include "process/child.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/prctl.h>
@@ -28,7 +29,20 @@ extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS 
 namespace tpu {
 namespace {
 
-std::string own_name;
+/// Tells one file from another that has taken its name.
+std::optional<std::pair<dev_t, ino_t>> file_identity(const fs::path& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0) return std::nullopt;
+  return std::pair(info.st_dev, info.st_ino);
+}
+
+fs::path own_path;
+std::optional<std::pair<dev_t, ino_t>> own_identity;
+
+bool has_working_folder() {
+  std::error_code error;
+  return !fs::current_path(error).empty() || error != std::errc::no_such_file_or_directory;
+}
 
 /// Until it execs, a child has our handlers, which would report a Ctrl-C to us a second time.
 class SignalsBlocked {
@@ -82,6 +96,8 @@ class Setup : public bp::extend::handler {
     executor.cmd_line = argv_.data();  // Not bp::args, which takes front() of an empty argument.
     if (!command_.foreground) leave_our_session();
     if (command_.ends_with_us && !command_.foreground) end_with(parent_);
+    // gcloud and rsync do not start in a folder that has been deleted.
+    if (!has_folder_ && chdir("/") != 0) _exit(EXIT_FAILURE);
     for (int fd = 0; fd < 3; ++fd) dup2(command_.stdio[fd] >= 0 ? command_.stdio[fd] : null_.get(), fd);
     for (const int number : {SIGPIPE, SIGINT, SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
     sigset_t none;
@@ -92,6 +108,7 @@ class Setup : public bp::extend::handler {
  private:
   const Command& command_;
   pid_t parent_ = getpid();
+  bool has_folder_ = has_working_folder();
   Descriptor null_;
   Strings variables_;
   std::vector<char*> envp_;
@@ -111,11 +128,16 @@ std::optional<fs::path> find_program(const std::string& name) {
 }
 
 void remember_own_name(const std::string& name) {
-  own_name = name;
+  std::error_code ignored;
+  own_path = fs::canonical(find_program(name).value_or(name), ignored);
+  own_identity = file_identity(own_path);
 }
 
 fs::path own_program() {
-  return fs::canonical(find_program(own_name).value_or(own_name));
+  if (own_identity && file_identity(own_path) == own_identity) return own_path;
+  // On Linux this leads to our binary for as long as we run, whatever has become of its name.
+  const fs::path running = "/proc/" + std::to_string(getpid()) + "/exe";
+  return is_present(running) ? running : own_path;
 }
 
 Child::Child(Loop& loop, const Command& command, std::function<void(int)> on_exit) {

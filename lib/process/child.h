@@ -25,6 +25,7 @@ std::optional<fs::path> find_program(const std::string& name);
 
 /// Records argv[0], by which own_program finds this binary without /proc.
 void remember_own_name(const std::string& name);
+/// A path that starts this same binary, on Linux even after it was moved, replaced or deleted.
 fs::path own_program();
 
 /// A running process. Destroying it early ends the process; that may be done from `on_exit`.

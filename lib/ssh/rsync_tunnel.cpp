@@ -53,7 +53,14 @@ bool await_greeting(int input, int output) {
 RemoteShell tunnel_to(const fs::path& socket, const std::string& path) {
   // rsync splits its -e at spaces, so it is given a link whose path has none.
   const fs::path link = scratch_folder() / kTunnelName;
-  if (!is_present(link)) fs::create_symlink(own_program(), link);
+  const fs::path program = own_program();
+  if (std::error_code ignored; fs::read_symlink(link, ignored) != program) {
+    // In one step, as an earlier rsync may be about to follow it.
+    const fs::path draft = link.string() + ".new";
+    fs::remove(draft);
+    fs::create_symlink(program, draft);
+    fs::rename(draft, link);
+  }
   return {link, {{kTunnelSocket, socket.string()}, {kTunnelPath, path}}, scratch_folder()};
 }
 

@@ -15,6 +15,12 @@ namespace {
 
 constexpr std::string_view kScratchPrefix = "tmp-";
 
+bool is_private_folder(const fs::path& folder) {
+  struct stat info {};
+  return lstat(folder.c_str(), &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == getuid() &&
+         (info.st_mode & 077U) == 0;
+}
+
 fs::path make_runtime_folder() {
   // A socket's path may have 86 bytes on macOS, and our names take up to 34.
   constexpr size_t kLongest = 50;
@@ -25,10 +31,9 @@ fs::path make_runtime_folder() {
   if (!fits || stat(folder.parent_path().c_str(), &parent) != 0 || parent.st_uid != getuid()) {
     folder = fmt::format("/tmp/tpu-config-{}", getuid());
   }
-  mkdir(folder.c_str(), 0700);
-  struct stat info {};
-  if (lstat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != getuid() ||
-      (info.st_mode & 077U) != 0) {
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
+    throw std::system_error(errno, std::generic_category(), "cannot make " + folder.string());
+  if (!is_private_folder(folder)) {
     throw std::runtime_error(fmt::format(
         "{} is not a private folder of yours; remove it, or set XDG_RUNTIME_DIR to one", folder.string()));
   }
@@ -78,27 +83,54 @@ void sweep_connections() {
 
 }  // namespace
 
-const fs::path& runtime_folder() {
-  static const fs::path folder = make_runtime_folder();
+fs::path runtime_folder() {
+  static fs::path folder;
+  if (!is_private_folder(folder)) folder = make_runtime_folder();
   return folder;
+}
+
+std::string read_note(const std::string& name) {
+  try {
+    return read_or_empty(runtime_folder() / name);
+  } catch (const std::runtime_error&) {
+    return "";
+  }
+}
+
+void keep_note(const std::string& name, std::string_view content) {
+  try {
+    write_file(runtime_folder() / name, content);
+  } catch (const std::runtime_error&) {
+    drop_note(name);  // What it says is out of date.
+  }
+}
+
+void drop_note(const std::string& name) {
+  try {
+    discard(runtime_folder() / name);
+  } catch (const std::runtime_error&) {
+    return;  // With no folder there is no note.
+  }
 }
 
 std::string target_prefix(const std::string& target) {
   return digest({target}).substr(0, 10) + "-";
 }
 
-const fs::path& scratch_folder() {
+fs::path scratch_folder() {
   struct Scratch {
-    Scratch() {
-      sweep_connections();
-      discard(path);
-      fs::create_directory(path);
-    }
     ~Scratch() { discard(path); }
-    const fs::path path = runtime_folder() / fmt::format("{}{}", kScratchPrefix, getpid());
+    fs::path path;
   };
-  static const Scratch scratch;
-  return scratch.path;
+  static Scratch scratch;
+  const fs::path path = runtime_folder() / fmt::format("{}{}", kScratchPrefix, getpid());
+  if (path != scratch.path) {
+    sweep_connections();
+    discard(path);
+    scratch.path = path;
+  }
+  fs::create_directory(path);
+  return path;
 }
 
 void sweep_scratch_folders() {

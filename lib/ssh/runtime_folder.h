@@ -6,14 +6,20 @@
 
 namespace tpu {
 
-/// The user's own 0700 folder for sockets and remembered routes.
-const fs::path& runtime_folder();
+/// The user's own 0700 folder for sockets and remembered routes. If it has gone, as at a logout, it is made
+/// again, perhaps in another place.
+fs::path runtime_folder();
+
+/// Small files in it that only save time, so a disk that is full or read-only is no error.
+std::string read_note(const std::string& name);
+void keep_note(const std::string& name, std::string_view content);
+void drop_note(const std::string& name);
 
 /// What the names of all files for one TPU or host start with, whoever logs in and however.
 std::string target_prefix(const std::string& target);
 
-/// A folder in it for this process alone, made on first use and removed at exit.
-const fs::path& scratch_folder();
+/// A folder in it for this process alone, made when it is needed and removed at exit.
+fs::path scratch_folder();
 
 /// Removes those of clients that were killed.
 void sweep_scratch_folders();

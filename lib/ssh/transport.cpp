@@ -34,12 +34,12 @@ class SshLink : public Link, private Session::Listener {
   bool has_memory() const override { return masters_.persists(); }
 
   std::optional<Acquaintance> recall() const override {
-    const Strings lines = has_memory() ? split(read_or_empty(memory()), '\n') : Strings();
+    const Strings lines = has_memory() ? split(read_note(memory()), '\n') : Strings();
     return lines.size() == 2 ? std::optional(Acquaintance{lines[0], lines[1]}) : std::nullopt;
   }
 
   void remember(const Acquaintance& acquaintance) override {
-    write_file(memory(), acquaintance.boot + "\n" + acquaintance.driver);
+    keep_note(memory(), acquaintance.boot + "\n" + acquaintance.driver);
   }
 
   // After a refusal there is no session until the next master is open, while the worker awaits its hello.
@@ -83,7 +83,7 @@ class SshLink : public Link, private Session::Listener {
   }
 
  private:
-  fs::path memory() const { return runtime_folder() / (route_.socket + ".seen"); }
+  std::string memory() const { return route_.socket + ".seen"; }
 
   bool open_session() {
     Strings variables;

@@ -2,6 +2,7 @@
 
 #include "base/shell.h"
 #include "gcloud/argv.h"
+#include "gcloud/defaults.h"
 #include "gcloud/description.h"
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
@@ -47,12 +48,12 @@ TEST_CASE("descriptions") {
   const Description node = parse_description(R"({"state": "READY", "id": "7", "networkConfigs": [{}, {}],
       "networkEndpoints": [{"ipAddress": "a"}, {"ipAddress": "a2"}, {"ipAddress": "b"}, {"ipAddress": "b2"}]})",
                                              "t");
-  CHECK(node.ready());
+  CHECK(node.state == "READY");
   CHECK(node.addresses == Strings{"a", "b"});
   const Description queued = parse_description(
       R"({"state": {"state": "FAILED"}, "tpu": {"nodeSpec": [{"multisliceParams": {"nodeCount": 2}}]}})",
       "q");
-  CHECK(queued.finished());
+  CHECK(queued.state == "FAILED");
   CHECK(queued.nodes == Strings{"q-0", "q-1"});
   CHECK_THROWS_WITH(parse_description("[]", "t"), Has("cannot read"));
 }
@@ -60,8 +61,6 @@ TEST_CASE("descriptions") {
 TEST_CASE("only gcloud's own error line is classified") {
   CHECK(classify_failure("ERROR: (gcloud.compute.tpus.tpu-vm.ssh) NOT_FOUND: Resource") ==
         GcloudFailure::not_found);
-  CHECK(classify_failure("ERROR: (gcloud.x) There was a problem refreshing your current auth tokens") ==
-        GcloudFailure::login);
   CHECK(classify_failure("my script: NOT_FOUND") == GcloudFailure::other);
   CHECK(is_chatter(".....done."));
   CHECK_FALSE(is_chatter(".....failed."));
@@ -88,6 +87,66 @@ TEST_CASE("connections are keyed by all that picks the pod or the login") {
   box.write("gcloud/active_config", "work\n");
   CHECK(is_new({}));
   unsetenv("CLOUDSDK_CONFIG");
+}
+
+TEST_CASE("gcloud's defaults are read as gcloud reads them") {
+  const Sandbox box;
+  const auto read = [] {
+    const GcloudDefaults found = read_gcloud_defaults();
+    return found.project + "|" + found.zone + "|" + found.account;
+  };
+  const std::string folder = "home/.config/gcloud/";
+  for (const char* text :
+       {"[core]\naccount = a@b\nproject = x.com:p\n\n[compute]\nzone = z\n",
+        "\xEF\xBB\xBF[compute]\r\nZone: z \r\n\r\n[core]\r\nproject=x.com:p\r\naccount = a@b",
+        "[core]\nproject : x.com:p\n# project = no\n; zone = no\naccount=a@b\n[compute]\nzone=z\n"
+        "[billing]\nproject = no\n"}) {
+    box.write(folder + "configurations/config_default", text);
+    CHECK(read() == "x.com:p|z|a@b");
+  }
+  box.write(folder + "configurations/config_work", "[core]\nproject = w");
+  box.write(folder + "active_config", "work");
+  CHECK(read() == "w||");
+  setenv("CLOUDSDK_ACTIVE_CONFIG_NAME", "default", 1);
+  setenv("CLOUDSDK_COMPUTE_ZONE", "", 1);
+  CHECK(read() == "x.com:p||a@b");
+  unsetenv("CLOUDSDK_COMPUTE_ZONE");
+
+  const std::string path = environment_value("PATH");
+  box.write("sdk/bin/gcloud", "");
+  box.write("sdk/properties", "[core]\nproject = installed");
+  fs::permissions("sdk/bin/gcloud", fs::perms::owner_all);
+  fs::create_symlink(box.path / "sdk/bin/gcloud", "home/gcloud");
+  setenv("PATH", (box.path / "home").c_str(), 1);
+  CHECK(read() == "x.com:p|z|a@b");
+  setenv("CLOUDSDK_ACTIVE_CONFIG_NAME", "NONE", 1);
+  CHECK(read() == "installed||");
+  unsetenv("CLOUDSDK_ACTIVE_CONFIG_NAME");
+  setenv("PATH", path.c_str(), 1);
+}
+
+TEST_CASE("a pinned process shares its connections, and does not follow gcloud elsewhere") {
+  const Sandbox box;
+  const std::string file = "home/.config/gcloud/configurations/config_default";
+  const auto key = [](const std::string& flags) {
+    return pod_key(address_from(words("--tpu_name t " + flags)));
+  };
+  box.write(file, "[core]\naccount = a\nproject = p\n[compute]\nzone = z");
+  const std::string plain = key("");
+  CHECK(key("--project p --tpu_zone z --use_alpha") == plain);
+  CHECK(key("--ssh_key_file k") == key("--ssh_key_file " + (box.path / "k").string()));
+
+  pin_gcloud(read_gcloud_defaults());
+  box.write(file, "[core]\naccount = b\nproject = q\n[auth]\nimpersonate_service_account = robot");
+  box.write("home/.config/gcloud/active_config", "other");
+  CHECK(key("") == plain);
+  auto variables = gcloud_variables();
+  unpin_gcloud();
+  CHECK(Strings{variables["CLOUDSDK_CORE_ACCOUNT"], variables["CLOUDSDK_CORE_PROJECT"],
+                variables["CLOUDSDK_COMPUTE_ZONE"], variables["CLOUDSDK_ACTIVE_CONFIG_NAME"],
+                variables.at("CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT")} ==
+        Strings{"a", "p", "z", "default", ""});
+  CHECK(key("") != plain);
 }
 
 TEST_CASE("hosts") {

@@ -11,7 +11,8 @@ namespace {
 
 constexpr UnixMs kNoon = 1'800'000'000'000;
 
-/// Each word is a VM's "STATUS/ACTION". They are a spot TPU slice, and those that are off have long been so.
+/// Each word is a VM's "STATUS/ACTION". They are a spot TPU slice, and those that are off were preempted long
+/// ago.
 GroupView view_of(const std::string& states) {
   std::vector<Member> members;
   std::vector<Vm> vms;
@@ -23,6 +24,7 @@ GroupView view_of(const std::string& states) {
   }
   GroupView view = join_lists(members, vms);
   view.hardware = {"tpu7x-standard-4t", true};
+  view.preemptions = {{"1", kNoon - 1000}};
   view.group = {.size = static_cast<int>(members.size()), .has_workload_policy = true, .repairs = false};
   return view;
 }
@@ -83,6 +85,8 @@ TEST_CASE("what a group's state means") {
   CHECK(judge_group(view_of("STOPPING TERMINATED"), "g", kNoon).is_dying);
 
   GroupView half = view_of("RUNNING TERMINATED");
+  CHECK(judged(half) == dead);
+  half.preemptions.clear();
   CHECK(judged(half) == stopped);
   half.vms[1].stopped = kNoon - 1000;
   CHECK(judged(half) == coming);
@@ -106,8 +110,24 @@ TEST_CASE("only a spot slice that nobody stopped is dead") {
   CHECK(when([](GroupView&, Group& group) { group.parked = 2; }) == PodState::Phase::stopped);
   CHECK(when([](GroupView&, Group& group) { group = {.size = 2, .repairs = true}; }) ==
         PodState::Phase::coming);
+  CHECK(when([](GroupView& view, Group&) { view.preemptions.clear(); }) == PodState::Phase::stopped);
+  CHECK(when([](GroupView& view, Group&) {
+          view.preemptions = {{"99", kNoon}};
+        }) == PodState::Phase::stopped);
+  CHECK(when([](GroupView& view, Group&) { view.vms[1].started = kNoon - 500; }) == PodState::Phase::stopped);
+  CHECK(when([](GroupView& view, Group&) { view.vms[1].started = kNoon - 2000; }) == PodState::Phase::dead);
   const Vm started{"g-0", "z", "0", "RUNNING"};
   CHECK(join_lists({{"g-0", "z", "0", "TERMINATED"}}, {started}).members[0].status != "TERMINATED");
+}
+
+TEST_CASE("a slice that is FAILED is not ready, though its VMs run") {
+  GroupView view = view_of("RUNNING RUNNING");
+  view.group =
+      parse_group(R"({"name": "g", "zone": "z", "targetSize": 2, "resourcePolicies": {"workloadPolicy": "p"},
+      "status": {"appliedAcceleratorTopologies": [{"state": "FAILED"}]}})");
+  const PodState state = judge_group(view, "g", kNoon);
+  CHECK(state.phase == PodState::Phase::stopped);
+  CHECK(state.text == "g is RUNNING, but its slice is FAILED");
 }
 
 TEST_CASE("a group's health") {

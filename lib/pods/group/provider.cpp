@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "gcloud/messages.h"
+#include "pods/gcloud_login.h"
 #include "pods/group/lifecycle.h"
 #include "pods/group/memory.h"
 #include "pods/group/routes.h"
@@ -13,15 +14,15 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Throws PodGone, or std::runtime_error if the group may yet become ready or could not be seen.
-void require_running(const PodState& sight) {
+void require_running(const PodState& state) {
   using enum PodState::Phase;
-  if (sight.phase == ready) return;
-  if (sight.phase == unknown) throw std::runtime_error(sight.text);
-  if (sight.is_dying) throw PodGone(sight.text + "; to go on when it is back, add --create");
-  if (sight.phase == coming || sight.phase == queued)
-    throw std::runtime_error(sight.text + "; allow it more time with --wait");
-  if (sight.phase == dead) throw PodGone(sight.text + "; tpu-config create brings it back, with new disks");
-  throw PodGone(sight.text + (sight.advice.empty() ? "" : "; " + sight.advice));
+  if (state.phase == ready) return;
+  if (state.phase == unknown) throw std::runtime_error(state.text);
+  if (state.is_dying) throw PodGone(state.text + "; to go on when it is back, add --create");
+  if (state.phase == coming || state.phase == queued)
+    throw std::runtime_error(state.text + "; allow it more time with --wait");
+  if (state.phase == dead) throw PodGone(state.text + "; tpu-config create brings it back, with new disks");
+  throw PodGone(state.text + (state.advice.empty() ? "" : "; " + state.advice));
 }
 
 /// The VMs of a managed instance group, as a pod of one slice.
@@ -52,15 +53,22 @@ class GroupProvider : public Provider {
       forget();
     }
     narrator_.on_waiting("asking gcloud for the workers");
-    if (!lifecycle_.has_just_seen_it()) require_running(glance_patiently());
+    if (!lifecycle_.has_just_seen_it()) {
+      const PodState state = glance_patiently();
+      const bool has_some = state.phase != PodState::Phase::unknown &&
+                            std::ranges::count(lifecycle_.view().vms, "RUNNING", &Vm::status) != 0;
+      if (!has_some || !accepts_missing_) require_running(state);
+    }
     GroupView view = lifecycle_.view();
     Pod pod = reach_group(gcloud_, group_, view);
     // A group of one VM may be a TPU, and still grow.
-    remember_group(group_, pod, view.is_slice() && view.vms.size() > 1);
+    if (view.is_running()) remember_group(group_, pod, view.is_slice() && view.vms.size() > 1);
     return pod;
   }
 
   void forget() override { forget_group(group_); }
+
+  void accept_missing_workers() override { accepts_missing_ = true; }
 
   void find_peers(Pod& /*pod*/) override {}  // They come with the routes.
 
@@ -69,20 +77,20 @@ class GroupProvider : public Provider {
     if (limit == Duration::zero()) return false;
     const Time began = Clock::now();
     std::string shown;
-    for (Duration pause = 1s;; pause = std::min<Duration>(pause * 3 / 2, 15s)) {
-      const PodState sight = lifecycle_.glance();
+    for (Backoff pauses{.most = 15s};;) {
+      const PodState state = lifecycle_.glance();
       const auto waited = std::chrono::duration_cast<Duration>(Clock::now() - began);
-      const bool is_settled = sight.phase == PodState::Phase::ready || sight.phase == PodState::Phase::dead ||
-                              sight.phase == PodState::Phase::stopped || (sight.is_final && shown.empty());
+      const bool is_settled = state.phase == PodState::Phase::ready || state.phase == PodState::Phase::dead ||
+                              state.phase == PodState::Phase::stopped || (state.is_final && shown.empty());
       if (is_settled || waited >= limit) {
-        require_running(sight);
-        if (!shown.empty()) narrator_.on_notice(sight.text);
+        require_running(state);
+        if (!shown.empty()) narrator_.on_notice(state.text);
         return true;
       }
-      if (sight.text != shown) narrator_.on_notice("waiting: " + cut(sight.text, '\n').first);
-      shown = sight.text;
+      if (state.text != shown) narrator_.on_notice("waiting: " + cut(state.text, '\n').first);
+      shown = state.text;
       narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(waited), format_duration(limit)));
-      gcloud_.loop().sleep(std::min(pause, limit - waited));
+      gcloud_.loop().sleep(std::min(pauses.next(), limit - waited));
     }
   }
 
@@ -102,7 +110,8 @@ class GroupProvider : public Provider {
                return group_.target.project.empty() ? gcloud_.default_project() : group_.target.project;
              }},
             {"login and group", [this] {
-               if (!await()) require_running(lifecycle_.glance());
+               await();
+               require_running(lifecycle_.observe());
                const GroupView& view = lifecycle_.view();
                return fmt::format("the login works, and {} is RUNNING, with {} of type {}", group_.name(),
                                   counted(view.vms.size(), "VM"), view.hardware.machine);
@@ -112,12 +121,11 @@ class GroupProvider : public Provider {
  private:
   PodState glance_patiently() {
     const Time deadline = Clock::now() + group_.connection.connect_timeout;
-    for (Duration pause = 1s;; pause *= 2) {
-      PodState sight = lifecycle_.glance();
-      if (sight.phase != PodState::Phase::unknown || sight.is_final || Clock::now() + pause > deadline)
-        return sight;
-      narrator_.on_notice(cut(sight.text, '\n').first + "; asking gcloud again in " + format_duration(pause));
-      gcloud_.loop().sleep(pause);
+    for (Backoff pauses;;) {
+      PodState state = lifecycle_.glance();
+      if (state.phase != PodState::Phase::unknown || state.is_final ||
+          !pause_to_ask_again(gcloud_, pauses, deadline, cut(state.text, '\n').first))
+        return state;
     }
   }
 
@@ -138,6 +146,7 @@ class GroupProvider : public Provider {
   const GroupAddress group_;
   Gcloud gcloud_;
   GroupLifecycle lifecycle_;
+  bool accepts_missing_ = false;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "pods/gcloud_login.h"
 #include "pods/group/identity.h"
 #include "pods/group/ranks.h"
+#include "pods/short_timeout.h"
 
 namespace tpu {
 namespace {
@@ -23,7 +24,7 @@ struct VmLogin {
 /// Our ssh runs nothing, so asking again is safe.
 void ask_for_routes(Gcloud& gcloud, const GroupAddress& group, std::vector<VmLogin*> logins) {
   const Time deadline = Clock::now() + group.connection.connect_timeout;
-  for (Duration pause = std::chrono::seconds(1); !logins.empty(); pause *= 2) {
+  for (Backoff pauses; !logins.empty();) {
     std::vector<Command> commands;
     commands.reserve(logins.size());
     for (const VmLogin* login : logins)
@@ -31,18 +32,24 @@ void ask_for_routes(Gcloud& gcloud, const GroupAddress& group, std::vector<VmLog
     std::vector<Captured> results = gcloud.run(commands, /*quiet=*/true);
     for (size_t i = 0; i < logins.size(); ++i) {
       logins[i]->gcloud = std::move(results[i]);
+      if (sent_key(logins[i]->gcloud.err)) note_new_key(group.name());
       if (logins[i]->gcloud.status == 0) logins[i]->route = read_vm_route(commands[i].env[kRouteFolder]);
     }
     std::erase_if(logins, [](const VmLogin* login) {
-      return login->gcloud.status == 0 || classify_failure(login->gcloud.err) != GcloudFailure::passing;
+      return login->gcloud.status == 0 || !is_brief(classify_failure(login->gcloud.err));
     });
-    if (logins.empty() || Clock::now() + pause > deadline) return;
-    gcloud.narrator().on_notice("asking gcloud again in " + format_duration(pause));
-    gcloud.loop().sleep(pause);
+    if (logins.empty() ||
+        !pause_to_ask_again(gcloud, pauses, deadline, error_words(logins.front()->gcloud.err)))
+      return;
   }
 }
 
+bool is_up(const Vm& vm) {
+  return vm.status == "RUNNING";
+}
+
 std::string why_no_route(const VmLogin& login) {
+  if (!is_up(*login.vm)) return login.vm->name + " is " + login.vm->status;
   if (login.gcloud.status == 0) return "gcloud did not start ssh from PATH, so nothing was run";
   return explain_compute_failure(login.gcloud.err, login.vm->name);
 }
@@ -72,7 +79,7 @@ std::vector<Route> routes_to(Gcloud& gcloud, const GroupAddress& group, const st
   std::vector<VmLogin> logins;
   logins.reserve(vms.size());
   for (const Vm& vm : vms) logins.push_back({&vm});
-  VmLogin& sample = logins.front();
+  VmLogin& sample = *std::ranges::find_if(logins, [](const VmLogin& login) { return is_up(*login.vm); });
   Descriptor lock = await_right_to_make_key(gcloud.loop(), group.connection);
   ask_for_routes(gcloud, group, {&sample});
   lock = Descriptor();
@@ -82,9 +89,10 @@ std::vector<Route> routes_to(Gcloud& gcloud, const GroupAddress& group, const st
 
   const bool serves_others = is_general(sample, group.connection);
   std::vector<VmLogin*> apart;
-  for (size_t i = 1; i < vms.size(); ++i) {
-    if (serves_others && is_reached_alike(vms[i], vms.front())) {
-      logins[i].route = route_like(*sample.route, vms.front(), vms[i]);
+  for (size_t i = 0; i < vms.size(); ++i) {
+    if (&vms[i] == sample.vm || !is_up(vms[i])) continue;
+    if (serves_others && is_reached_alike(vms[i], *sample.vm)) {
+      logins[i].route = route_like(*sample.route, *sample.vm, vms[i]);
     } else {
       apart.push_back(&logins[i]);
     }
@@ -151,6 +159,12 @@ Route route_like(Route route, const Vm& sample, const Vm& vm) {
 
 Pod reach_group(Gcloud& gcloud, const GroupAddress& group, GroupView& view) {
   std::vector<Vm>& vms = view.vms;
+  // A VM that is being made again holds its place, or the others would get wrong ranks.
+  for (const Member& member : view.members) {
+    if (std::ranges::count(vms, member.name, &Vm::name) == 0)
+      vms.push_back({.name = member.name, .status = member.action.empty() ? "GONE" : member.action});
+  }
+  std::ranges::sort(vms, {}, &Vm::name);
   const bool lacks_numbers =
       view.hardware.is_tpu() && vms.size() > 1 && !std::ranges::all_of(vms, tells_of_tpu, &Vm::metadata);
   if (!lacks_numbers) order_by_number(vms, group.name());  // A refusal should leave no key behind.

@@ -57,17 +57,25 @@ std::string describe_members(const std::vector<Member>& members, const std::stri
   return odd->failure.empty() ? text : text + ": " + join(words(odd->failure), " ");
 }
 
+bool was_preempted(const GroupView& view) {
+  return std::ranges::any_of(view.preemptions, [&](const Preemption& preemption) {
+    // One from before its last start is not why it is off now.
+    return std::ranges::any_of(
+        view.vms, [&](const Vm& vm) { return vm.id == preemption.vm_id && preemption.time >= vm.started; });
+  });
+}
+
 /// Of a group with VMs that are off, about which it is doing nothing.
 PodState::Phase state_when_struck(const GroupView& view, const Group& group, UnixMs now) {
   using enum PodState::Phase;
   if (!view.is_slice()) return group.repairs ? coming : stopped;
   if (!view.hardware.is_spot) return stopped;
-  if (std::ranges::all_of(view.members, is_off)) return dead;
-  const bool is_under_way =
-      std::ranges::any_of(view.members, is_going_off) || std::ranges::any_of(view.vms, [&](const Vm& vm) {
-        return Duration(now - vm.stopped) < kPreemptionSpread;
-      });
-  return is_under_way ? coming : stopped;
+  const bool has_just_begun = std::ranges::any_of(
+      view.vms, [&](const Vm& vm) { return Duration(now - vm.stopped) < kPreemptionSpread; });
+  const bool is_under_way = std::ranges::any_of(view.members, is_going_off) ||
+                            (has_just_begun && !std::ranges::all_of(view.members, is_off));
+  if (is_under_way) return coming;
+  return was_preempted(view) ? dead : stopped;
 }
 
 }  // namespace
@@ -81,6 +89,12 @@ bool GroupView::is_slice() const {
   // Otherwise each VM is a TPU of its own.
   return members.size() <= 1 || (group && group->has_workload_policy) ||
          std::ranges::any_of(vms, [](const Vm& vm) { return worker_number(vm.metadata).value_or(0) > 0; });
+}
+
+bool GroupView::may_be_preempted() const {
+  return is_slice() && hardware.is_spot && !vms.empty() && std::ranges::any_of(members, is_off) &&
+         std::ranges::none_of(members, is_going_off) &&
+         std::ranges::all_of(members, &std::string::empty, &Member::action);
 }
 
 std::string GroupView::id() const {
@@ -110,7 +124,12 @@ PodState judge_group(const GroupView& view, const std::string& name, UnixMs now)
   using enum PodState::Phase;
   const std::vector<Member>& members = view.members;
   const std::string text = describe_members(members, name);
-  if (view.is_running() && view.vms.size() == members.size()) return {ready, text, view.id()};
+  if (view.is_running() && view.vms.size() == members.size()) {
+    // Only a resize mends it, and the disks may hold what nobody has copied yet.
+    if (view.group && view.group->has_failed_slice && view.is_slice())
+      return {stopped, text + ", but its slice is FAILED", view.id()};
+    return {ready, text, view.id()};
+  }
   if (view.is_running()) {
     return {unknown, fmt::format("{} has {}, but gcloud compute instances list shows {} of them", name,
                                  counted(members.size(), "VM"), view.vms.size())};

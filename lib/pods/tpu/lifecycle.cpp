@@ -1,46 +1,12 @@
 #include "pods/tpu/lifecycle.h"
 
-#include <fmt/format.h>
-
 #include "gcloud/creation.h"
-#include "gcloud/messages.h"
+#include "pods/failure.h"
 #include "pods/pod_memory.h"
+#include "pods/tpu/queries.h"
 #include "pods/tpu/routes.h"
 
 namespace tpu {
-namespace {
-
-using State = PodState::Phase;
-
-bool is_one_of(const std::string& state, std::string_view states) {
-  return std::ranges::count(words(states), state) != 0;
-}
-
-PodState unknown(std::string_view messages, const std::string& name) {
-  const GcloudFailure failure = classify_failure(messages);
-  return {.phase = State::unknown,
-          .text = fmt::format("{}\n{}", error_words(messages), explain_failure(failure, name)),
-          .is_final = failure != GcloudFailure::passing};
-}
-
-}  // namespace
-
-State state_of(const Description& description, Resource kind) {
-  const std::string& state = description.state;
-  if (description.missing()) return State::absent;
-  if (description.ready()) return State::ready;
-  if (state == "DELETING") return State::leaving;
-  if (kind == Resource::tpu) {
-    if (description.is_dead()) return State::dead;
-    return description.finished() ? State::stopped : State::coming;
-  }
-  if (is_one_of(state, "ACCEPTED WAITING_FOR_RESOURCES")) return State::queued;
-  if (state == "SUSPENDED") return description.initiator == "SERVICE" ? State::dead : State::stopped;
-  if (state != "FAILED") return State::coming;
-  return description.has_expired || classify_failure(description.failure) == GcloudFailure::stockout
-             ? State::expired
-             : State::failed;
-}
 
 TpuLifecycle::TpuLifecycle(Gcloud& gcloud, TpuAddress& tpu, const CreateSpec& spec)
     : gcloud_(gcloud), tpu_(tpu), spec_(spec), zones_{tpu.target.tpu_zone} {
@@ -68,126 +34,87 @@ Strings TpuLifecycle::remove_command(size_t place) const {
 }
 
 void TpuLifecycle::check_creatable(Problems& problems) const {
-  // gcloud would make a v2-8.
-  if (tpu_.target.tpu_type.empty())
-    problems.add("", "creating a TPU needs its type; add --tpu_type, such as v6e-16");
-  if (tpu_.target.tpu_type.starts_with("tpu"))
-    problems.add("", tpu_.target.tpu_type + " is made only as Compute Engine VMs; use --instance_group NAME");
-  if (spec_.slices.value_or(1) > 1 && tpu_.resource() == Resource::tpu)
-    problems.add(
-        "",
-        "several slices are made as a queued resource; use --queued_resource NAME in place of --tpu_name");
+  check_creation(tpu_, spec_, problems);
 }
 
-PodState TpuLifecycle::read_sight(const Captured& answer, size_t place, Strings& nodes) const {
+Captured TpuLifecycle::ask(const Strings& argv) {
+  return gcloud_.run({Gcloud::command(argv)}, /*quiet=*/true).front();
+}
+
+PodState TpuLifecycle::state_in(size_t place, const Captured& answer) {
   const std::string name =
       tpu_.name() + (zones_.size() > 1 && !zones_[place].empty() ? " in " + zones_[place] : "");
-  if (answer.status != 0 && classify_failure(answer.err) != GcloudFailure::not_found)
-    return unknown(answer.err, name);
-  Description found{Description::kNotFound};
-  try {
-    if (answer.status == 0) found = parse_description(answer.out, tpu_.name());
-  } catch (const std::runtime_error& error) {
-    return {State::unknown, error.what()};
+  auto [state, found] = read_answer(answer, tpu_.resource(), name, unix_now());
+  state.place = place;
+  state.mismatch = replacement_mismatch(found, tpu_.target, spec_);
+  if (state.phase == PodState::Phase::failed &&
+      classify_status(found.failure_code, found.failure) == GcloudFailure::forbidden_zone) {
+    forbidden_.insert(place);
+    if (forbidden_.size() < zones_.size()) state.phase = PodState::Phase::expired;  // Another zone may do.
   }
-  nodes = found.nodes;
-  PodState sight{state_of(found, tpu_.resource()),
-                 found.missing() ? tpu_.name() + " was not found" : name + " is " + found.state, found.id,
-                 place, found.is_ours};
-  if (!found.failure.empty()) sight.text += ": " + found.failure;
-  if (found.initiator == "USER") sight.text += ", as someone deleted its TPU";
-  const std::string type = api_type(tpu_.target.tpu_type);
-  if (found.is_spot && !asks_for_spot(spec_)) {
-    sight.mismatch =
-        "it was a spot TPU, and another kind costs far more; add --spot, or first run tpu-config delete";
-  } else if (!found.type.empty() && found.type != type) {
-    sight.mismatch = fmt::format("it was a {}, not a {}; correct --tpu_type, or first run tpu-config delete",
-                                 found.type, type);
-  }
-  return sight;
+  if (state.phase != PodState::Phase::ready || tpu_.resource() == Resource::tpu) return state;
+  return judge_by_nodes(state, states_of(describe(gcloud_, in(place), Resource::tpu, found.nodes)));
 }
 
-/// A queued resource can say ACTIVE for minutes after its TPU has gone.
-void TpuLifecycle::look_at_nodes(const Strings& nodes, PodState& sight) {
-  std::vector<Command> commands;
-  for (const std::string& node : nodes)
-    commands.push_back(Gcloud::command(tpu_.describe_argv(Resource::tpu, node)));
-  auto node = nodes.begin();
-  for (const Captured& answer : gcloud_.run(commands, /*quiet=*/true)) {
-    PodState seen{State::coming, *node + " was not found"};
-    if (answer.status == 0) {
-      const Description found = parse_description(answer.out, *node);
-      seen = {state_of(found, Resource::tpu), *node + " is " + found.state};
-      if (node == nodes.begin()) sight.id = found.id;
-    } else if (classify_failure(answer.err) != GcloudFailure::not_found) {
-      seen = unknown(answer.err, *node);
-    }
-    ++node;
-    if (seen.phase <= sight.phase) continue;
-    sight.phase = seen.phase;
-    sight.text = seen.text;
-    sight.is_final = seen.is_final;
-  }
-}
-
-PodState TpuLifecycle::observe() {
+PodState TpuLifecycle::look() {
   std::vector<Command> commands;
   for (size_t place = 0; place < zones_.size(); ++place)
     commands.push_back(Gcloud::command(look_command(place)));
-  sights_.clear();
-  std::vector<Strings> nodes(zones_.size());
+  std::vector<PodState> states;
   for (const Captured& answer : gcloud_.run(commands, /*quiet=*/true))
-    sights_.push_back(read_sight(answer, sights_.size(), nodes[sights_.size()]));
-  std::ranges::stable_sort(sights_, {}, &PodState::phase);
-  PodState& sight = sights_.front();
-  if (sight.phase == State::unknown) return sight;
-  tpu_.target.tpu_zone = zones_[sight.place];
-  if (sight.phase == State::ready && tpu_.resource() == Resource::queued_resource)
-    look_at_nodes(nodes[sight.place], sight);
-  if (sight.phase == State::ready) seen_ready_ = Clock::now();
-  // Masters to a pod that has been replaced look alive for some seconds more.
-  const auto known = recall_pod(pod_key(tpu_));
-  if (known && sight.phase != State::unknown &&
-      (sight.phase != State::ready || sight.id != known->slices.front().id))
-    forget_pod(pod_key(tpu_));
-  return sight;
+    states.push_back(state_in(states.size(), answer));
+  states_ = std::move(states);
+  return states_[foremost(states_)];
 }
 
-std::optional<Refusal> TpuLifecycle::order(const Strings& argv) {
-  const Captured answer = gcloud_.run({Gcloud::command(argv)}, /*quiet=*/true).front();
-  if (answer.status == 0) return std::nullopt;
-  const GcloudFailure failure = classify_failure(answer.err);
-  const std::string text =
-      fmt::format("{}\n{}", error_words(answer.err), explain_failure(failure, tpu_.name()));
-  switch (failure) {
-    case GcloudFailure::stockout:
-      return Refusal{Refusal::Kind::stockout, text};
-    case GcloudFailure::quota:
-      return Refusal{Refusal::Kind::quota, text};
-    case GcloudFailure::passing:
-    case GcloudFailure::overtaken:
-      return Refusal{Refusal::Kind::passing, text};
-    case GcloudFailure::not_found:
-      // To a delete that means done; to a create, a network or an image that is missing.
-      if (std::ranges::count(argv, "delete") != 0) return std::nullopt;
-      return Refusal{Refusal::Kind::fatal, error_words(answer.err)};
-    default:
-      return Refusal{Refusal::Kind::fatal, text};
-  }
+PodState TpuLifecycle::observe() {
+  states_.clear();
+  seen_ready_ = {};
+  PodState state = catching_errors([this] { return look(); }, unknown_state);
+  if (state.phase == PodState::Phase::unknown) return state;
+  tpu_.target.tpu_zone = zones_[state.place];
+  const bool is_ready = state.phase == PodState::Phase::ready;
+  if (is_ready) seen_ready_ = Clock::now();
+  // Masters to a pod that has been replaced look alive for some seconds more.
+  const std::string key = pod_key(tpu_);
+  if (const auto known = recall_pod(key); known && (!is_ready || state.id != known->slices.front().id))
+    forget_pod(key);
+  return state;
 }
 
 std::optional<Refusal> TpuLifecycle::create(size_t place, Duration expiry) {
-  forget_pod(pod_key(in(place)));
-  return order(create_command(place, expiry));
+  return catching_errors(
+      [&]() -> std::optional<Refusal> {
+        forget_pod(pod_key(in(place)));
+        const Captured answer = ask(create_command(place, expiry));
+        if (answer.status == 0) return std::nullopt;
+        Refusal refusal = create_refusal(answer.err, tpu_.name());
+        if (refusal.kind == Refusal::Kind::forbidden_zone) forbidden_.insert(place);
+        return refusal;
+      },
+      refusal_for);
+}
+
+std::optional<Refusal> TpuLifecycle::remove_from(const PodState& state) {
+  const TpuAddress tpu = in(state.place);
+  const Captured answer = ask(delete_argv(tpu, /*even_if_granted=*/state.phase != PodState::Phase::queued));
+  auto refusal = answer.status == 0 ? std::nullopt : delete_refusal(answer.err, tpu.name());
+  if (!refusal) forget_pod(pod_key(tpu));
+  return refusal;
 }
 
 std::optional<Refusal> TpuLifecycle::remove() {
-  for (const PodState& sight : sights_) {
-    // In other zones, only what is dead: it holds quota.
-    const bool is_remnant = sight.phase == State::dead || sight.phase == State::expired;
-    if (sight.phase == State::absent || (&sight != &sights_.front() && !is_remnant)) continue;
-    if (auto refusal = order(delete_argv(in(sight.place), sight.phase != State::queued))) return refusal;
-    forget_pod(pod_key(in(sight.place)));
+  using enum PodState::Phase;
+  const size_t chief = foremost(states_);
+  if (states_.empty() || states_[chief].phase == unknown)
+    return Refusal{Refusal::Kind::passing,
+                   "the state of " + tpu_.name() + " is not known, so it is not deleted yet"};
+  for (const PodState& state : states_) {
+    // In other zones, only what is of no use and holds quota.
+    const bool is_remnant =
+        state.phase == dead || state.phase == expired || (state.phase == failed && state.is_ours);
+    if (state.phase == absent || (state.place != chief && !is_remnant)) continue;
+    if (auto refusal = catching_errors([&] { return remove_from(state); }, refusal_for)) return refusal;
   }
   return std::nullopt;
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "gcloud/argv.h"
+#include <set>
+
 #include "gcloud/client.h"
-#include "gcloud/description.h"
-#include "pods/lifecycle.h"
+#include "pods/tpu/state.h"
 
 namespace tpu {
 
@@ -29,19 +29,18 @@ class TpuLifecycle : public Lifecycle {
 
  private:
   Strings look_command(size_t place) const;
-  PodState read_sight(const Captured& answer, size_t place, Strings& nodes) const;
-  void look_at_nodes(const Strings& nodes, PodState& sight);
-  std::optional<Refusal> order(const Strings& argv);
+  PodState state_in(size_t place, const Captured& answer);
+  PodState look();
+  std::optional<Refusal> remove_from(const PodState& state);
+  Captured ask(const Strings& argv);
 
   Gcloud& gcloud_;
   TpuAddress& tpu_;
   const CreateSpec& spec_;
   Strings zones_;
   Time seen_ready_;
-  std::vector<PodState> sights_;  ///< Of the last look, the one that counts first.
+  std::vector<PodState> states_;  ///< Of the last look, by place.
+  std::set<size_t> forbidden_;    ///< The places that will never give this type.
 };
-
-/// What the API's words for a TPU or a queued resource mean for us.
-PodState::Phase state_of(const Description& description, Resource kind);
 
 }  // namespace tpu

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
+#include "base/backoff.h"
 #include "pods/pod_memory.h"
 #include "pods/provider.h"
 #include "pods/reconnection.h"
 #include "pods/tpu/lifecycle.h"
+#include "pods/tpu/queries.h"
 #include "pods/tpu/routes.h"
-#include "pods/tpu/state.h"
 
 namespace tpu {
 namespace {
@@ -62,24 +63,7 @@ class TpuProvider : public Provider {
 
   bool await() override {
     if (tpu_.target.wait == Duration::zero()) return false;
-    const Time began = Clock::now();
-    std::string shown;
-    const Description ready = wait_until_ready(
-        gcloud_, tpu_, [this] { locate(); },
-        [&](const std::string& state) {
-          if (state != shown) {
-            narrator_.on_notice(
-                fmt::format("waiting for {}: {}", tpu_.name(),
-                            state == Description::kNotFound ? "it does not exist yet" : state));
-          }
-          shown = state;
-          narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(Clock::now() - began),
-                                           format_duration(tpu_.target.wait)));
-        });
-    if (!shown.empty()) narrator_.on_notice(fmt::format("{} is {}", tpu_.name(), ready.state));
-    // Masters to a pod that has been replaced look alive for some seconds more.
-    const auto known = recall_pod(pod_key(tpu_));
-    if (known && (!shown.empty() || (!ready.id.empty() && ready.id != known->slices.front().id))) forget();
+    await_ready();
     return true;
   }
 
@@ -95,20 +79,46 @@ class TpuProvider : public Provider {
         {"project",
          [this] { return tpu_.target.project.empty() ? gcloud_.default_project() : tpu_.target.project; }},
         {"login and TPU", [this] {
-           if (!await()) locate();
-           const Description found = describe_target(gcloud_, tpu_);
-           require_ready(found, tpu_.name());
-           return fmt::format("the login works, and {} is {}", tpu_.name(), found.state);
+           const PodState state = tpu_.target.wait > Duration::zero() ? await_ready() : lifecycle_.observe();
+           require_ready(state);
+           return "the login works, and " + state.text;
          }}};
   }
 
  private:
+  PodState await_ready() {
+    using enum PodState::Phase;
+    const Duration limit = tpu_.target.wait;
+    const Time began = Clock::now();
+    std::string shown;
+    for (Backoff pauses{.most = std::chrono::seconds(15)};;) {
+      PodState state = lifecycle_.observe();
+      const auto waited = std::chrono::duration_cast<Duration>(Clock::now() - began);
+      if (state.phase == absent && waited >= limit) {
+        throw PodGone(fmt::format("{} was still not found after {}; check the name, --tpu_zone and --project",
+                                  tpu_.name(), format_duration(limit)));
+      }
+      const bool is_hopeless = (has_ended(state) && state.phase != absent && !state.lacks_node) ||
+                               (state.is_final && shown.empty());
+      if (state.phase == ready || is_hopeless || waited >= limit) {
+        require_ready(state);
+        if (!shown.empty()) narrator_.on_notice(state.text);
+        return state;
+      }
+      const std::string text = state.phase == absent ? tpu_.name() + " does not exist yet" : state.text;
+      if (text != shown) narrator_.on_notice("waiting: " + replace_all(text, "\n", "; "));
+      shown = text;
+      narrator_.on_waiting(fmt::format("waited {} of {}", format_elapsed(waited), format_duration(limit)));
+      gcloud_.loop().sleep(std::min(pauses.next(), limit - waited));
+    }
+  }
+
   /// Moves to whichever of its zones the TPU is in.
   void locate() {
     if (lifecycle_.places().size() == 1) return;
-    const PodState sight = lifecycle_.observe();
-    if (sight.phase == PodState::Phase::unknown) throw std::runtime_error(sight.text);
-    if (sight.place != 0) narrator_.on_detail(sight.text);
+    const PodState state = lifecycle_.observe();
+    if (state.phase == PodState::Phase::unknown) throw std::runtime_error(state.text);
+    if (state.place != 0) narrator_.on_detail(state.text);
   }
 
   bool persists() const { return tpu_.connection.persist > Duration::zero(); }

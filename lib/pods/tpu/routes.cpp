@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/backoff.h"
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
 #include "pods/gcloud_login.h"
-#include "pods/tpu/state.h"
+#include "pods/short_timeout.h"
+#include "pods/tpu/queries.h"
 
 namespace tpu {
 namespace {
@@ -29,6 +31,7 @@ void ask_gcloud(Gcloud& gcloud, const TpuAddress& tpu, const std::vector<SliceRo
   std::vector<Captured> results = gcloud.run(commands);
   for (size_t i = 0; i < slices.size(); ++i) {
     slices[i]->gcloud = std::move(results[i]);
+    if (sent_key(slices[i]->gcloud.err)) note_new_key(tpu.name());
     slices[i]->routes = read_routes(commands[i].env[kRouteFolder]);
   }
 }
@@ -37,26 +40,31 @@ void ask_gcloud(Gcloud& gcloud, const TpuAddress& tpu, const std::vector<SliceRo
 void ask_patiently(Gcloud& gcloud, const TpuAddress& tpu, std::vector<SliceRoutes*> slices,
                    const std::string& remote_command) {
   const Time deadline = Clock::now() + tpu.connection.connect_timeout;
-  for (Duration pause = std::chrono::seconds(1);; pause *= 2) {
+  for (Backoff pauses;;) {
     ask_gcloud(gcloud, tpu, slices, remote_command);
     std::erase_if(slices, [](const SliceRoutes* slice) {
-      return slice->gcloud.status == 0 || !contains(slice->gcloud.err, "ERROR: (gcloud.") ||
-             !slice->gcloud.out.empty() || contains(slice->gcloud.err, "SSH: Attempting") ||
-             classify_failure(slice->gcloud.err) != GcloudFailure::passing;
+      return slice->gcloud.status == 0 || !slice->gcloud.out.empty() ||
+             contains(slice->gcloud.err, "SSH: Attempting") || !is_brief(classify_failure(slice->gcloud.err));
     });
-    if (slices.empty() || Clock::now() + pause > deadline) return;
-    gcloud.narrator().on_notice("asking gcloud again in " + format_duration(pause));
-    gcloud.loop().sleep(pause);
+    if (slices.empty() || !pause_to_ask_again(gcloud, pauses, deadline, "")) return;
   }
 }
 
 Strings slice_names(Gcloud& gcloud, const TpuAddress& tpu) {
   const std::string name = tpu.name();
   if (tpu.resource() == Resource::tpu) return {name};
-  const Description resource = describe_target(gcloud, tpu);
-  require_ready(resource, name);
-  if (resource.nodes.empty()) throw std::runtime_error(name + " has no TPU");
-  return resource.nodes;
+  const Time deadline = Clock::now() + tpu.connection.connect_timeout;
+  for (Backoff pauses;;) {
+    const Captured answer =
+        gcloud.run({Gcloud::command(tpu.describe_argv(tpu.resource(), name))}, /*quiet=*/true).front();
+    if (answer.status != 0 && is_brief(classify_failure(answer.err)) &&
+        pause_to_ask_again(gcloud, pauses, deadline, error_words(answer.err)))
+      continue;
+    const Reading request = read_answer(answer, tpu.resource(), name, unix_now());
+    require_ready(request.state);
+    if (request.description.nodes.empty()) throw std::runtime_error(name + " has no TPU");
+    return request.description.nodes;
+  }
 }
 
 /// `usual_size` stands in for a slice that gave no routes, so that the others keep their ranks.

@@ -1,31 +1,43 @@
 #pragma once
 
+#include "base/health.h"
+#include "base/pod.h"
 #include "gcloud/argv.h"
-#include "gcloud/client.h"
 #include "gcloud/description.h"
-#include "pods/provider.h"
+#include "pods/lifecycle.h"
+#include "process/capture.h"
 
-// What a TPU's state means for us. Each function throws if gcloud fails, unless it says otherwise.
+// What the API's words for a TPU or a queued resource mean for us, with no I/O.
 namespace tpu {
 
-/// One that does not exist is an answer, not a failure.
-std::vector<Description> describe(Gcloud& gcloud, const TpuAddress& tpu, Resource kind, const Strings& names);
-Description describe_target(Gcloud& gcloud, const TpuAddress& tpu);
+/// One answer of `describe`. The description is empty if the state is unknown.
+struct Reading {
+  PodState state;
+  Description description;
+};
 
-/// Throws PodGone, or std::runtime_error if it may yet become ready.
-void require_ready(const Description& description, const std::string& name);
+/// `name` is for the text. Only NOT_FOUND means that it is absent; any other failure leaves it unknown.
+Reading read_answer(const Captured& answer, Resource kind, const std::string& name, UnixMs now);
 
-/// Polls until the target is ready or --wait runs out, telling `on_state` each state. Each time,
-/// `locate` may first move `tpu` to another zone.
-Description wait_until_ready(Gcloud& gcloud, const TpuAddress& tpu, const std::function<void()>& locate,
-                             const std::function<void(const std::string& state)>& on_state);
+/// A request can say ACTIVE for minutes after its TPUs have gone, so they decide.
+PodState judge_by_nodes(PodState request, const std::vector<PodState>& nodes);
 
-/// Of the whole pod, in rank order.
-Strings internal_addresses(Gcloud& gcloud, const TpuAddress& tpu, const Pod& pod);
+/// Why what we would make is no replacement for what was found. Empty if it is one.
+std::string replacement_mismatch(const Description& found, const TargetSpec& target, const CreateSpec& spec);
 
-/// Never throws for gcloud: a slice that it cannot describe is not called gone.
-[[nodiscard]] Loop::Pending ask_health(Gcloud& gcloud, const TpuAddress& tpu,
-                                       const std::vector<Slice>& slices,
-                                       const std::function<void(const Health&)>& done);
+/// Of the same name in several zones, the index of the one that counts.
+size_t foremost(const std::vector<PodState>& states);
+
+/// Whether the slices that we were connected to are still there. `nodes` has the state of each.
+Health health_of(const std::vector<Slice>& slices, const std::vector<PodState>& nodes);
+
+/// Whether it will not be ready again unless someone acts.
+bool has_ended(const PodState& state);
+/// Throws PodGone, or std::runtime_error if it may yet become ready or could not be seen.
+void require_ready(const PodState& state);
+
+/// What a create that gcloud failed means, and a delete. A delete of what is not there has succeeded.
+Refusal create_refusal(std::string_view messages, const std::string& name);
+std::optional<Refusal> delete_refusal(std::string_view messages, const std::string& name);
 
 }  // namespace tpu
