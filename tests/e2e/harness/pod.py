@@ -14,6 +14,7 @@ from .cli import BINARY, CHECKOUT, Argument, Environment
 from .control import Control
 from .group import Group
 from .process import Process
+from .storage import Storage
 from .worker import Worker
 
 # The pod lasts as long as this does, so it ends even if the tests are killed.
@@ -31,7 +32,8 @@ class Pod:
     It starts with test-tpu, in the queued resource test-qr; with `absent`, with no TPU and the workers off.
     gcloud can create TPUs of any name in `ZONES`. Each gets a free slice of the workers, whatever its type,
     with empty disks and new host keys but the same addresses and hostnames. With none free it is over quota.
-    `bucket` is a folder that outlives the workers, which all see it at `BUCKET`.
+    `bucket` is a folder that outlives the workers, which all see it at `BUCKET`. `storage` has the
+    buckets that gcloud reaches.
 
     With `group`, "regional" or "zonal", the workers are an instance group instead, of size 0 if `absent`; the
     attribute `group` then stages it.
@@ -39,6 +41,7 @@ class Pod:
 
     ZONES = names.ZONES
     BUCKET = names.BUCKET
+    USER_ACCOUNT, DEFAULT_ACCOUNT = names.USER_ACCOUNT, names.DEFAULT_ACCOUNT
 
     def __init__(
         self,
@@ -60,6 +63,7 @@ class Pod:
         self.workers = [Worker(self.folder, *ranked) for ranked in enumerate(names.places(workers, slices))]
         self._client, self._cloud = Control(self.folder, "client"), Control(self.folder, "cloud")
         self.group = Group(self.folder, group) if group else None
+        self.storage, self._access = Storage(self.folder), Control(self.folder, "access")
         self._started: list[Process] = []
 
         self.cwd.mkdir()
@@ -196,7 +200,7 @@ class Pod:
         self._cloud("set_queued_by_count", on)
 
     def expire_login(self, on: bool = True) -> None:
-        """The API answers every call with 401 UNAUTHENTICATED."""
+        """The API answers every call of a person with 401 UNAUTHENTICATED. Service accounts go on."""
         self._cloud("expire_login", on)
 
     def recreate(self) -> None:
@@ -262,14 +266,32 @@ class Pod:
         self._cloud("expire_requests")
 
     def fail_api(
-        self, code: int | None, method: str | None = None, times: int | None = None, after_effect: bool = False
+        self,
+        code: int | None,
+        method: str | None = None,
+        times: int | None = None,
+        after_effect: bool = False,
+        who: str | None = None,
     ) -> None:
-        """The API answers with 401, 403, 429 or 503; None ends that. gcloud retries a 503 for about 30 s.
+        """The API answers with 401, 403, 409, 429 or 503; None ends that. gcloud retries a 503 for about 30 s.
 
-        `method`, such as "DELETE", and `times` limit it to some calls. With `after_effect` a call is
-        carried out all the same, as when only its reply is lost.
+        `method`, such as "DELETE", `times` and `who` (see `deny`) limit it to some calls. With `after_effect`
+        a call is carried out all the same, as when only its reply is lost. Storage has its own `fail`.
         """
-        self._cloud("fail_api", code, method, times, after_effect)
+        self._cloud("fail_api", code, method, times, after_effect, who)
+
+    def deny(self, who: str, *permissions: str) -> None:
+        """Calls that need one of these get Google's 403. At first everyone may do everything.
+
+        `who` is an account's address, or where the call comes from: "user" (any client computer), "tpu" (a
+        worker), "keeper" (a single VM) or "host". A permission may have wildcards: "storage.objects.*",
+        "storage.buckets.get", "tpu.nodes.delete" (of queued resources too), "compute.instances.create".
+        """
+        self._access("deny", who, permissions)
+
+    def allow(self, who: str) -> None:
+        """Takes back each `deny` that named this `who`."""
+        self._access("allow", who)
 
     def tpus(self) -> list[dict[str, Any]]:
         """The nodes of all zones, as the API describes them. This is no API call."""
@@ -282,8 +304,8 @@ class Pod:
     def creates(self) -> list[dict[str, Any]]:
         """Each create that was asked of the API, refused or not.
 
-        The keys are `kind` ("nodes" or "queuedResources"), `zone`, `name`, `body`, `http_status` and
-        `accepted`. One that was accepted may still end in a stockout.
+        The keys are `kind` ("nodes" or "queuedResources"), `zone`, `name`, `body`, `who`, `account`,
+        `http_status` and `accepted`. One that was accepted may still end in a stockout.
         """
         return self._cloud("creates")
 

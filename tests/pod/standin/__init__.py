@@ -11,6 +11,9 @@ calls       the API's answer to each call
 group       a managed instance group, and what tests stage there
 compute     Compute Engine's answers about it
 metadata_server  what its VMs can learn of themselves
+access      who is calling, and what each may do
+storage     buckets, and what tests stage there
+storage_calls  Cloud Storage's answers about them
 api         those answers over HTTP, for gcloud
 machine     a set of namespaces in which programs can be started
 client      the machine that stands for the user's computer

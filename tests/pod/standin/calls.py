@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from . import compute, formats
+from .access import Caller
 from .cloud import Cloud
 from .names import PROJECT, ZONES
 from .resources import Json, Refusal, location
@@ -33,6 +34,7 @@ class Call:
     path: str
     query: dict[str, str]
     body: Json
+    caller: Caller
 
     def __post_init__(self) -> None:
         parts = _TPU_PATH.fullmatch(self.path)
@@ -52,10 +54,11 @@ class Call:
 def answer(cloud: Cloud, call: Call) -> tuple[int, Json]:
     cloud.calls.append(f"{call.method} {call.path}")
     entry = _log(cloud, call)
-    outage = cloud.outage_for(call.method)
+    outage = cloud.outage_for(call.method, call.caller)
     try:
         if outage and not outage.after_effect:
             raise outage.refusal()
+        _check_access(cloud, call)
         reply = _dispatch(cloud, call)
         entry["accepted"] = "error" not in reply
         if outage:
@@ -71,10 +74,11 @@ def answer(cloud: Cloud, call: Call) -> tuple[int, Json]:
 def _log(cloud: Cloud, call: Call) -> Json:
     """Notes a create or a delete before it changes anything, and returns the entry."""
     entry: Json = {"kind": call.kind, "zone": call.zone, "name": call.name or call.new_name, "accepted": False}
+    entry |= {"who": call.caller.role, "account": call.caller.account}
     if call.method == "POST" and call.kind and not call.name:
         entry["body"] = call.body
         cloud.create_log.append(entry)
-    elif call.method == "DELETE":
+    elif call.method == "DELETE" and call.is_for_tpus:
         if call.kind == "nodes":
             found = cloud.service.find_node(call.zone, call.name)
             nodes = [found] if found else []
@@ -85,6 +89,22 @@ def _log(cloud: Cloud, call: Call) -> Json:
         entry["node_states"] = [node.state for node in nodes if node.state]
         cloud.delete_log.append(entry)
     return entry
+
+
+def _check_access(cloud: Cloud, call: Call) -> None:
+    if not call.caller.has_all_scopes:
+        raise Refusal(403, "Request had insufficient authentication scopes.")
+    if parts := _COMPUTE_PATH.fullmatch(call.path):
+        permission = compute.permission(call.method, parts[1] or "")
+        message = f"Required '{permission}' permission for '{call.path.split('/', 3)[-1]}'"
+    else:
+        # Queued resources have no permissions of their own.
+        kind = {"": "locations", "operations": "operations"}.get(call.kind, "nodes")
+        verbs = {"GET": "get" if call.name else "list", "POST": "get" if call.verb else "create", "PATCH": "update"}
+        permission = f"tpu.{kind}.{verbs.get(call.method, 'delete')}"
+        message = f"Permission '{permission}' denied on '{call.resource}'"
+    if not cloud.access.allows(call.caller, permission):
+        raise Refusal(403, message)
 
 
 def _dispatch(cloud: Cloud, call: Call) -> Json:

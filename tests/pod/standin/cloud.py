@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 
 from . import formats
+from .access import Access, Caller, check_who
 from .client import Client
 from .disk import empty
 from .group import Group
@@ -12,11 +13,13 @@ from .names import QUEUED_RESOURCE, USER, ZONE, ZONES
 from .plan import Plan
 from .resources import Json, Node, Refusal, Request
 from .service import Service
+from .storage import Storage
 from .worker import Worker
 
 _OUTAGES = {
     401: "Request had invalid authentication credentials.",
     403: "The caller does not have permission.",
+    409: "unable to queue the operation",
     429: "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute'.",
     503: "The service is currently unavailable.",
 }
@@ -28,6 +31,7 @@ class Outage:
     method: str | None = None
     times: int | None = None
     after_effect: bool = False
+    who: str | None = None
 
     def refusal(self) -> Refusal:
         return Refusal(self.code, _OUTAGES[self.code])
@@ -39,20 +43,21 @@ class Cloud:
         self.service = Service(slices, client.plain_key)
         is_regional = plan.group == "regional"
         self.group = Group(workers, is_regional, client.plain_key, client.gcloud_key) if plan.group else None
+        self.access, self.storage = Access(), Storage()
+        self.has_expired_login = False
         self.queued_by_count = False
         self.calls: list[str] = []
         self.create_log: list[Json] = []
         self.delete_log: list[Json] = []
         self._plan, self._workers, self._client = plan, workers, client
-        self._login_expired = False
         self._outage: Outage | None = None
 
-    def outage_for(self, method: str) -> Outage | None:
+    def outage_for(self, method: str, caller: Caller) -> Outage | None:
         """The error that the next call meets, if any."""
         outage = self._outage
-        if self._login_expired:
+        if self.has_expired_login and caller.is_person:
             return Outage(401)
-        if outage is None or outage.method not in (None, method) or outage.times == 0:
+        if outage is None or outage.method not in (None, method) or outage.times == 0 or not caller.is_meant_by(outage.who):
             return None
         if outage.times:
             outage.times -= 1
@@ -159,12 +164,13 @@ class Cloud:
         self.service.create_seconds = seconds
 
     def expire_login(self, on: bool) -> None:
-        self._login_expired = on
+        self.has_expired_login = on
 
-    def fail_api(self, code: int | None, method: str | None, times: int | None, after_effect: bool) -> None:
+    def fail_api(self, code: int | None, method: str | None, times: int | None, after_effect: bool, who: str | None = None) -> None:
+        check_who(who)
         if code is not None and code not in _OUTAGES:
             raise ValueError(f"the API can fail with {list(_OUTAGES)}, not {code}")
-        self._outage = Outage(code, method, times, after_effect) if code else None
+        self._outage = Outage(code, method, times, after_effect, who) if code else None
 
     # What has happened
 

@@ -13,6 +13,18 @@ _LISTING = re.compile(
 )
 
 
+def permission(method: str, path: str) -> str:
+    """What a call needs, such as compute.instances.create."""
+    scope, *rest = path.split("/")
+    if not rest:
+        return f"compute.projects.{scope or 'get'}"
+    if scope in ("zones", "regions"):
+        rest = rest[1:] or [scope, *rest]
+    kind, name, verb = (*rest, "", "")[:3]
+    verbs = {"GET": "get" if name else "list", "POST": "create", "DELETE": "delete"}
+    return f"compute.{kind}.{verb or verbs.get(method, 'update')}"
+
+
 def answer(group: Group | None, path: str, query: dict[str, str], body: Json) -> Json:
     """`path` is what follows the project."""
     if not path:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 PROJECT = "test-project"
+PROJECT_NUMBER = "123456789012"
 ZONE = "us-central1-a"
 ZONES = (ZONE, "us-central1-b", "europe-west4-a")
 REGION = "us-central1"
@@ -12,6 +13,10 @@ QUEUED_RESOURCE = "test-qr"
 USER = "tester"
 HOME = f"/home/{USER}"
 BUCKET = "/run/bucket"  # Where the workers see $POD/bucket.
+USER_ACCOUNT = f"{USER}@example.com"
+DEFAULT_ACCOUNT = f"{PROJECT_NUMBER}-compute@developer.gserviceaccount.com"  # Of a TPU or a VM that names none.
+API_ADDRESS = ("127.0.0.1", 61080)  # Above the ports that the kernel hands out.
+API_URL = "http://{}:{}/".format(*API_ADDRESS)
 
 MAX_SLICES = 100
 MAX_WORKERS = 4096

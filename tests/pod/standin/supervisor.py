@@ -1,7 +1,7 @@
 """Process 1 of the pod: starts the machines, then answers requests until the command ends.
 
 A request on $POD/control is {"to": TARGET, "call": METHOD, "args": [...]}, where TARGET is "cloud", "group",
-"client" or a worker's rank. The reply is {"result": ...} or {"error": ...}. Two calls carry open files:
+"access", "storage", "client" or a worker's rank. The reply is {"result": ...} or {"error": ...}. Two calls carry open files:
 `spawn` takes stdio, returns a pidfd and later sends the exit status; `open_var_tmp` returns the folder.
 """
 
@@ -19,6 +19,7 @@ from .client import Client
 from .cloud import Cloud
 from .machine import Children
 from .metadata_server import MetadataServer
+from .names import API_URL
 from .plan import SCRATCH, Plan
 from .worker import Worker
 
@@ -53,8 +54,10 @@ class Supervisor:
         self._group = cloud.group
         self._metadata = MetadataServer(cloud.group) if cloud.group else None
         self._targets = {"cloud": cloud, "group": cloud.group, "client": self._client, **dict(enumerate(workers))}
-        self._api = Api(cloud, plan)
-        self._client.power_on(self._api.url)
+        self._targets |= {"access": cloud.access, "storage": cloud.storage}
+        self._events = selectors.DefaultSelector()
+        self._api = Api(cloud, plan, self._events)
+        self._client.power_on(API_URL)
         if plan.has_tpu and cloud.group:
             cloud.group.fill(len(workers))
         elif plan.has_tpu:
@@ -68,9 +71,8 @@ class Supervisor:
         wakeup, alarm = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
-        events = selectors.DefaultSelector()
+        events = self._events
         events.register(wakeup, selectors.EVENT_READ, lambda: os.read(wakeup, 4096))
-        events.register(self._api, selectors.EVENT_READ, self._api.handle_request)
         events.register(self._control, selectors.EVENT_READ, self._serve_request)
         if self._metadata:
             events.register(self._metadata, selectors.EVENT_READ, self._metadata.handle_request)
@@ -81,7 +83,7 @@ class Supervisor:
         while not ended:
             for key, _ in events.select(_TICK_SECONDS if is_busy else None):
                 key.data()
-            is_busy = self._service.advance() | bool(self._group and self._group.advance())
+            is_busy = self._api.advance() | self._service.advance() | bool(self._group and self._group.advance())
             self._children.reap()
         return ended[0] if ended[0] >= 0 else 128 - ended[0]
 
