@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/visible.h"
 
 namespace tpu {
 
@@ -30,14 +31,22 @@ void Console::write(Channel channel, std::string_view bytes) {
 }
 
 void Console::say(const std::string& line) {
-  write(kErr, (mid_line_ ? "\n" : "") + line + "\n");
+  std::string text = visible(line), shown = text;
+  for (const Colour colour : {Colour::red, Colour::green, Colour::yellow, Colour::cyan}) {
+    const auto [start, end] = cut(paint(kErr, colour, " "), ' ');
+    if (start.empty() || !line.starts_with(start) || !line.ends_with(end)) continue;
+    text = visible(line.substr(start.size(), line.size() - start.size() - end.size()));
+    shown = paint(kErr, colour, text);
+  }
+  write(kErr, (mid_line_ ? "\n" : "") + shown + "\n");
+  if (tap_) tap_(text);
 }
 
 void Console::set_status(const std::string& text) {
   if (text.empty()) return erase_status();
   if (!style_.status_line || mid_line_ || sink_.congested()) return;
   // A line that wraps cannot be erased.
-  sink_.write(kErr, fmt::format("\r{}\x1b[K", clip(text, sink_.columns() - 1)));
+  sink_.write(kErr, fmt::format("\r{}\x1b[K", clip(visible(text), sink_.columns() - 1)));
   status_shown_ = true;
 }
 

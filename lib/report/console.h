@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/sink.h"
@@ -22,8 +23,10 @@ class Console {
   ~Console() { set_status(""); }
 
   void write(Channel channel, std::string_view bytes);
-  /// One line of our own, on stderr.
+  /// One line of our own, on stderr. It may be painted as a whole; other control characters are spelled out.
   void say(const std::string& line);
+  /// Each such line also goes to `tap`, unpainted. An empty function ends that.
+  void copy_to(std::function<void(const std::string&)> tap) { tap_ = std::move(tap); }
   /// An empty text removes the line.
   void set_status(const std::string& text);
 
@@ -43,6 +46,7 @@ class Console {
 
   Sink& sink_;
   Style style_;
+  std::function<void(const std::string&)> tap_;
   std::array<bool, 2> is_terminal_;
   bool status_shown_ = false;
   bool mid_line_ = false;  ///< The cursor stands after someone's unfinished line.

@@ -25,11 +25,13 @@ class Report : public Observer {
   void on_finished(size_t index, const Result& result) override;
   void on_progress(const std::vector<Activity>& workers, Clock::duration elapsed) override;
   bool congested() const override { return console_.congested(); }
-  bool reader_left() const override { return shown_ && console_.failure() == EPIPE; }
+  bool reader_left() const override { return shown_ && !outlives_reader_ && console_.failure() == EPIPE; }
   bool finish_task() override;
 
   /// From now on, scripts' output goes only to --log_dir.
   void mute();
+  /// From now on it does not count that nobody reads our output.
+  void outlive_reader() { outlives_reader_ = true; }
 
   /// Of the last task that was shown.
   const std::vector<LastWords>& last_words() const { return last_words_; }
@@ -42,6 +44,7 @@ class Report : public Observer {
   Console& console_;
   const OutputSpec& spec_;
   bool is_muted_ = false;
+  bool outlives_reader_ = false;
   bool shown_ = false;
   bool is_starting_only_ = false;
   std::optional<size_t> has_terminal_;
