@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/text.h"
@@ -29,6 +30,8 @@ struct Access {
   bool managed = false;
   std::string if_unreachable;  ///< What to advise.
   std::string if_refused;
+  /// Told each time a worker refuses our key, if the provider can do something about that.
+  std::function<void(int slice)> on_refused;
 };
 
 struct Pod {

@@ -13,7 +13,7 @@ constexpr const char* kGroupNoteName = "group.json";
 
 GroupNote read_group_note(const History& history) {
   try {
-    const auto note = nlohmann::json::parse(read_or_empty(history.path() / kGroupNoteName));
+    const auto note = nlohmann::json::parse(read_or_empty(history.locate(kGroupNoteName)));
     return {note.at("size"), note.at("asked"), note.at("members")};
   } catch (const nlohmann::json::exception&) {
     return {};

@@ -26,6 +26,47 @@ std::vector<Strings> first_listings(TpuAddress project) {
   return commands;
 }
 
+Strings named_zones(const TpuAddress& project) {
+  Strings zones = project.target.fallback_zone;
+  if (!project.target.tpu_zone.empty()) zones.push_back(project.target.tpu_zone);
+  std::ranges::sort(zones);
+  zones.erase(std::unique(zones.begin(), zones.end()), zones.end());
+  return zones;
+}
+
+Strings zone_listing(TpuAddress project, Resource kind, const std::string& zone) {
+  project.target.tpu_zone = zone;
+  Strings argv = project.argv(kind, "list", "");
+  argv.emplace_back("--format=json");
+  return argv;
+}
+
+/// A list of all zones leaves out, without a word, any that did not answer. Asked by name, such a zone fails.
+/// Gives what is still not known.
+Strings add_named_zones(Gcloud& gcloud, const TpuAddress& project, std::vector<Holding>& holdings) {
+  Strings zones = named_zones(project);
+  std::erase_if(zones, [&](const std::string& zone) {
+    return std::ranges::any_of(holdings, [&](const Holding& held) { return held.description.zone == zone; });
+  });
+  if (zones.empty()) return {};
+  std::vector<Strings> commands;
+  for (const std::string& zone : zones) {
+    for (const Resource kind : kKinds) commands.push_back(zone_listing(project, kind, zone));
+  }
+  const std::vector<Captured> answers = run_quietly(gcloud, commands);
+  Strings doubts;
+  for (size_t i = 0; i < answers.size(); ++i) {
+    const std::string start = "what is in " + zones[i / kKinds.size()] + " is not known: ";
+    if (answers[i].status == 0) {
+      for (Description& description : parse_descriptions(answers[i].out))
+        holdings.push_back({kKinds.at(i % kKinds.size()), std::move(description)});
+    } else if (doubts.empty() || !doubts.back().starts_with(start)) {
+      doubts.push_back(start + error_words(answers[i].err));
+    }
+  }
+  return doubts;
+}
+
 /// Needed only if the project has a group.
 std::vector<Strings> group_listings(const TpuAddress& project) {
   const GroupAddress groups{project.target, project.connection};
@@ -44,6 +85,7 @@ Description describe_group(const Group& group, const std::vector<Vm>& vms, const
     names.push_back(vm.name);
   }
   if (found.type.empty()) found.type = hardware.machine;
+  if (group.has_failed_slice) found.bad_health = "FAILED";
   found.is_ours =
       read_group_note(History({group.name}, project, group.place)).members == digest_members(names);
   return found;
@@ -73,6 +115,9 @@ void add_tpu_groups(Gcloud& gcloud, const TpuAddress& project, const std::vector
 
 std::vector<Strings> inventory_commands(const TpuAddress& project) {
   std::vector<Strings> commands = first_listings(project);
+  for (const std::string& zone : named_zones(project)) {
+    for (const Resource kind : kKinds) commands.push_back(zone_listing(project, kind, zone));
+  }
   for (Strings& argv : group_listings(project)) commands.push_back(std::move(argv));
   return commands;
 }
@@ -92,6 +137,7 @@ std::vector<Holding> take_inventory(Gcloud& gcloud, const TpuAddress& project) {
     for (Description& description : parse_descriptions(answers[i].out))
       holdings.push_back({kKinds.at(i), std::move(description)});
   }
+  const Strings doubts = answers.front().status == 0 ? add_named_zones(gcloud, project, holdings) : Strings();
   if (groups.status == 0) {
     add_tpu_groups(gcloud, project, parse_groups(groups.out), holdings);
   } else if (classify_failure(groups.err) == GcloudFailure::permission) {
@@ -100,6 +146,8 @@ std::vector<Holding> take_inventory(Gcloud& gcloud, const TpuAddress& project) {
   } else {
     throw std::runtime_error(explain_compute_failure(groups.err, "the project"));
   }
+  if (holdings.empty() && !doubts.empty()) throw std::runtime_error(join(doubts, "\n"));
+  for (const std::string& doubt : doubts) gcloud.narrator().on_notice(doubt);
   return holdings;
 }
 

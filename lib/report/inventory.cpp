@@ -4,6 +4,16 @@
 #include "report/table.h"
 
 namespace tpu {
+namespace {
+
+/// The workers are not asked, and another computer may have started a run.
+std::string runs_of(const Holding& holding) {
+  if (!holding.runs.empty()) return join(holding.runs, ", ");
+  const std::string& state = holding.description.state;
+  return state == "READY" || state == "ACTIVE" || state == "RUNNING" ? "none known here" : "-";
+}
+
+}  // namespace
 
 std::string format_inventory(const std::vector<Holding>& holdings, bool json) {
   std::string events;
@@ -13,9 +23,10 @@ std::string format_inventory(const std::vector<Holding>& holdings, bool json) {
     events += holding_event(holding);
     rows.push_back(
         {found.name, holding.kind == Resource::tpu ? "TPU" : replace_all(kind_name(holding.kind), "_", " "),
-         found.zone, found.type + (found.is_spot ? " spot" : ""), found.state,
+         found.zone, found.type + (found.is_spot ? " spot" : ""),
+         found.bad_health.empty() ? found.state : found.state + ", " + found.bad_health,
          found.created == 0 ? "-" : format_elapsed(Duration(std::max<UnixMs>(unix_now() - found.created, 0))),
-         holding.runs.empty() ? "-" : join(holding.runs, ", ")});
+         runs_of(holding)});
   }
   return json ? events : format_table(rows);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/shell.h"
+#include "gcloud/messages.h"
 
 namespace tpu {
 namespace {
@@ -24,6 +25,23 @@ std::string line_with(const Strings& lines, std::initializer_list<std::string_vi
   for (const std::string& line : lines) {
     if (std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(line, phrase); }))
       return std::string(clip(line, 300));
+  }
+  return "";
+}
+
+/// What the server last had to say, such as PAM's reason or a disconnect's, as an ending for our own words.
+/// It has no address, so that workers with the same trouble are reported together.
+std::string server_words(const Strings& lines) {
+  for (size_t i = lines.size(); i-- > 0;) {
+    std::string line = lines[i];
+    const bool is_routine =
+        !line_with({line}, {"Permission denied (", "Connection closed", "Connection reset",
+                            "Disconnected from", "kex_exchange_identification"})
+             .empty();
+    if (is_routine || trim(line).empty()) continue;
+    if (line.starts_with("Received disconnect from") && contains(line, ": "))
+      line.erase(0, line.find(": ") + 2);
+    return ": " + std::string(clip(trim(line), 300));
   }
   return "";
 }
@@ -53,7 +71,12 @@ Trouble diagnose_refusal(const Strings& lines, const Access& access) {
     return {"it asks for a second step (keyboard-interactive), which cannot be answered here",
             "use an account without 2-step verification, such as a service account", lasting};
   }
-  return {"the login was refused", access.if_refused, refusal};
+  const std::string denial = line_with(lines, {"Permission denied ("});
+  const std::string methods =
+      denial.empty()
+          ? ""
+          : " (" + cut(cut(denial.substr(denial.find("Permission denied (")), '(').second, ')').first + ")";
+  return {"the login was refused" + methods + server_words(lines), access.if_refused, refusal};
 }
 
 /// A jump host's or a ProxyCommand's own words, which no guess of ours may replace.
@@ -68,6 +91,10 @@ Trouble diagnose_proxy(Strings lines) {
            line.starts_with("stdio forwarding failed");
   });
   if (lines.empty()) return {"its proxy closed the connection, and did not say why"};
+  // gcloud's error is followed by lines of advice.
+  if (const std::string all = join(lines, "\n");
+      contains(all, "ERROR: (gcloud") || contains(all, "ERROR: gcloud"))
+    return {"its proxy failed: " + error_words(all), "", is_final(classify_failure(all)) ? lasting : passing};
   const bool is_hopeless = !line_with(lines, {"not found", "Host key verification failed"}).empty();
   return {"its proxy failed: " + std::string(clip(lines.back(), 300)), "", is_hopeless ? lasting : passing};
 }
@@ -109,7 +136,8 @@ Trouble diagnose(std::string_view messages, const Route& route, const Access& ac
     if (mentions({cause}))
       return {cause == "timed out" ? "Connection timed out" : std::string(cause), access.if_unreachable};
   }
-  if (mentions({"Connection closed", "Connection reset"})) return {"it closed the connection"};
+  if (mentions({"Connection closed", "Connection reset"}))
+    return {"it closed the connection" + server_words(lines)};
   return {lines.empty() ? "ssh ended without a word" : lines.back()};
 }
 

@@ -92,6 +92,7 @@ Strings Masters::master_argv(const Opening& opening) const {
   // Ports that the user's ssh config forwards are for their own logins, and a kept connection would hold
   // them.
   if (std::ranges::none_of(route.options, asks_for_forward)) set("ClearAllForwardings=yes");
+  if (sparing_agent_.contains(route.id.rank)) set("IdentitiesOnly=yes");
   if (hearing_proxy_.contains(route.id.rank)) argv.emplace_back("-v");
   if (pod_.access.managed) {
     // gcloud says "no" for a key that it has not seen. Only an address fresh from it may bring a new one.
@@ -184,9 +185,17 @@ void Masters::conclude(Opening& opening, bool is_late) {
   }
   // Only with -v does an ssh that may persist let its proxy be heard.
   if (!is_late && way_failed && hearing_proxy_.insert(route.id.rank).second) return choose_way(opening);
+  // ssh offers all of the agent's keys before a key file, and sshd allows six tries.
+  if (!is_late && contains(messages, "Too many authentication failures") &&
+      sparing_agent_.insert(route.id.rank).second)
+    return choose_way(opening);
   if (!opening.jumps()) gateways_.note_failure(route, route);
-  const Trouble trouble = diagnose(messages + (is_late ? "\ntimed out" : ""), route, pod_.access);
+  Trouble trouble = diagnose(messages + (is_late ? "\ntimed out" : ""), route, pod_.access);
+  if (trouble.kind == Trouble::Kind::refusal && sparing_agent_.contains(route.id.rank))
+    trouble.remedy =
+        "your agent has more keys than sshd lets ssh try; name the right one with --ssh_key_file";
   if (is_late || trouble.kind != Trouble::Kind::refusal) return opening.end(trouble);
+  if (pod_.access.on_refused) pod_.access.on_refused(route.id.slice);
   explain_refusal(opening, trouble);
 }
 

@@ -57,6 +57,7 @@ class Masters {
   bool is_committed_ = false;
   std::map<int, int> confirmed_;  ///< The master's number, by rank.
   std::set<int> hearing_proxy_;   ///< Ranks.
+  std::set<int> sparing_agent_;   ///< Ranks that are offered only the keys that are named.
   std::set<fs::path> private_sockets_;
   std::map<std::string, std::optional<Trouble>> locked_keys_;
 };

@@ -115,14 +115,18 @@ def test_a_missing_group_is_explained(pod):
 
 
 @gcloud
-def test_a_preemption_is_exit_4_and_only_a_whole_spot_slice_is_resized(pod):
+def test_a_preemption_is_exit_4_and_a_slice_that_failed_or_was_stopped_keeps_its_disks(pod):
     job = pod.start(*pod.group.flags, "--command", JOB)
     job.stdout.read_until("attempt", timeout=120)
     pod.group.preempt()
     result = job.finish()
     assert (result.returncode, "test-mig is TERMINATED" in result.stderr) == (4, True), result.stderr
 
-    pod.group.set(spot=False)
+    pod.group.set_status("RUNNING")
+    pod.group.set(slice_state="FAILED")
+    failed = run(pod, "create")
+    assert (failed.returncode, "its slice is FAILED" in failed.stderr) == (4, True), failed.stderr
+    pod.group.set_status("TERMINATED")
     assert (run(pod, "create").returncode, pod.group.resizes()) == (4, [])
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_until
+from harness import BINARY, wait_until
 from harness.scripts import AWAIT_GO, COUNT, go, lines, start_until_ready, starts
 
 
@@ -83,6 +83,46 @@ def test_a_key_that_others_can_read_fails_at_once_and_the_remedy_works(solo):
 
 def test_a_program_that_is_not_found_gets_a_hint(solo):
     assert "not an interactive login" in solo.run(*solo.hosts, "--command", "mytool").stderr
+
+
+def test_a_key_file_gets_its_turn_however_many_keys_the_agent_has(solo):
+    result = solo.sh(f"""mv ~/.ssh/id_ed25519 good; rm ~/.ssh/id_ed25519.pub
+        for i in 1 2 3 4 5 6 7; do ssh-keygen -q -t ed25519 -N '' -f k$i; done
+        ssh-agent sh -c 'ssh-add -q k?; tpu-config {" ".join(solo.hosts)} --ssh_key_file good --command true'""")
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("flags, included", [("--ssh_flag=-CA", ""), ("", "ForwardAgent yes")])
+def test_the_agent_that_is_forwarded_is_each_runs_own(solo, flags, included):
+    configure(solo, "Include more/*\n")
+    (solo.client_home / ".ssh/more").mkdir()
+    (solo.client_home / ".ssh/more/agent").write_text(included)
+    for name in ("first", "second"):
+        result = solo.sh(f"""ssh-keygen -q -t ed25519 -N '' -C {name} -f {name}
+            eval "$(ssh-agent)"; trap 'ssh-agent -k' EXIT; ssh-add -q {name}
+            tpu-config {" ".join(solo.hosts)} {flags} --command 'ssh-add -l'""")
+        assert f" {name} (ED25519)" in result.stdout, result.stderr
+
+
+@pytest.mark.gcloud
+def test_a_key_whose_upload_met_a_conflict_is_sent_again(solo):
+    solo.sh("ssh-keygen -q -t ed25519 -N '' -f new-key").check_returncode()
+    solo.fail_api(409, method="PATCH", times=1)
+    result = solo.run(*solo.tpu, "--ssh_key_file", "new-key", "--command", COUNT, timeout=120)
+    assert (result.returncode, starts(solo)) == (0, [1]), result.stderr
+
+
+@pytest.mark.gcloud
+def test_a_process_outlives_its_folders_its_agent_and_its_own_binary(solo):
+    (solo.cwd / "data").write_text("sent\n")
+    solo.set_state("CREATING")
+    run = solo.spawn(["bash", "-c", f"""mkdir gone; cp {BINARY} gone/tpu-config; cd gone; SSH_AUTH_SOCK=$PWD/agent \\
+        exec ./tpu-config {" ".join(solo.tpu)} --wait 1h --upload {solo.cwd}/data --command 'cat ~/data'"""])
+    run.stderr.read_until("CREATING", timeout=120)
+    solo.sh('rm -r gone "$XDG_RUNTIME_DIR"').check_returncode()
+    solo.set_state("READY")
+    result = run.finish(timeout=120)
+    assert (result.returncode, result.stdout) == (0, "[0] sent\n"), result.stderr
 
 
 @pytest.mark.gcloud

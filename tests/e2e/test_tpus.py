@@ -111,6 +111,23 @@ def test_a_request_is_withdrawn_when_we_give_up(empty, wait, status):
     assert (run.finish().returncode, empty.queued_resources()) == (status, [])
 
 
+def test_a_flex_start_tpu_with_a_topology_is_not_replaced_at_full_price(empty):
+    flags = [*empty.queued, "--tpu_type", "v5e-4", "--topology", "2x2"]
+    result = empty.run("create", *flags, "--create_flag=--provisioning-model=flex-start")
+    assert result.returncode == 0, result.stderr
+    assert empty.tpus()[0]["acceleratorConfig"] == {"type": "V5LITE_POD", "topology": "2x2"}
+    empty.preempt()
+    result = empty.run("create", *flags)
+    assert (result.returncode, "it was a flex-start TPU" in result.stderr, changes(empty)) == (2, True, (1, 0)), result.stderr
+
+
+def test_list_does_not_call_a_zone_empty_that_did_not_answer(empty):
+    empty.install("gcloud", 'case "$*" in *"--zone far"*) echo "ERROR: (gcloud.x) UNAVAILABLE" >&2; exit 1;; esac; echo []')
+    (empty.cwd / "tpu-config.toml").write_text("tpu_zone = 'far'")
+    result = empty.run("list")
+    assert (result.returncode, "what is in far is not known: UNAVAILABLE" in result.stderr) == (3, True), result.stderr
+
+
 def test_debug_shows_each_command_and_calls_nothing(cli):
     flags = ["--tpu_name", "t", "--tpu_zone", "z", "--debug"]
     create = "gcloud compute tpus tpu-vm create t --zone z --accelerator-type v4-8 --version tpu-ubuntu2204-base --spot"

@@ -7,8 +7,10 @@
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
 #include "pods/hosts/host_list.h"
+#include "pods/short_timeout.h"
 #include "pods/tpu/routes.h"
 #include "ssh/diagnosis.h"
+#include "ssh/runtime_folder.h"
 #include "support.h"
 
 namespace tpu {
@@ -149,6 +151,19 @@ TEST_CASE("a pinned process shares its connections, and does not follow gcloud e
   CHECK(key("") != plain);
 }
 
+TEST_CASE("a brief look still waits for a new key and for a proxy") {
+  using namespace std::chrono_literals;
+  const Sandbox box;
+  const std::string name = "t-" + random_hex(8);
+  Pod pod{.routes = {{.socket = target_prefix(name) + "0"}}, .access = {.managed = true}};
+  CHECK(short_connect_timeout(pod, 5s) == 5s);
+  note_new_key(name);
+  CHECK(short_connect_timeout(pod, 5s) > 20s);
+  close_connections(target_prefix(name));
+  pod.routes[0].options = {"-o", "ProxyCommand gcloud compute start-iap-tunnel"};
+  CHECK(short_connect_timeout(pod, 5s) == 20s);
+}
+
 TEST_CASE("hosts") {
   const Sandbox box;
   const auto routes_for = [](const std::string& hosts) {
@@ -192,6 +207,15 @@ TEST_CASE("ssh's complaints come with a remedy") {
   CHECK(diagnose("me@a: Permission denied (keyboard-interactive).", {}, {}).kind == Trouble::Kind::lasting);
   CHECK(diagnose("me@a: Permission denied (publickey,keyboard-interactive).", {}, {}).kind ==
         Trouble::Kind::refusal);
+  CHECK(diagnose("Your account has expired\nme@a: Permission denied (publickey).", {}, {}).cause ==
+        "the login was refused (publickey): Your account has expired");
+  CHECK(diagnose("System is booting up.\nConnection closed by 10.0.0.1 port 22", {}, {}).cause ==
+        "it closed the connection: System is booting up.");
+  const Trouble tunnel = diagnose(
+      "ERROR: (gcloud.compute.start-iap-tunnel) Reauthentication failed.\nPlease run:\n"
+      "to select an account.\nConnection closed by UNKNOWN port 65535",
+      {}, {});
+  CHECK_THAT(tunnel.cause, Has("Reauthentication failed"));
   CHECK(diagnose("debug1: x\nsomething new\ndebug1: y\n", {}, {}).cause == "something new");
 }
 

@@ -48,7 +48,13 @@ class TpuProvider : public Provider {
     narrator_.on_waiting("asking gcloud for the workers");
     if (!lifecycle_.has_just_seen_it()) locate();
     auto found = capture_routes(gcloud_, tpu_, plain_script);
-    if (const Pod* pod = std::get_if<Pod>(&found)) remember(*pod);
+    if (Pod* pod = std::get_if<Pod>(&found)) {
+      remember(*pod);
+      keys_.reset();
+      pod->access.on_refused = [this, slices = pod->slices](int slice) {
+        keys_.on_refused(tpu_, slices.at(static_cast<size_t>(slice)).name);
+      };
+    }
     return found;
   }
 
@@ -131,6 +137,7 @@ class TpuProvider : public Provider {
   TpuAddress tpu_;
   Gcloud gcloud_;
   TpuLifecycle lifecycle_;
+  KeyResender keys_{gcloud_};
 };
 
 }  // namespace

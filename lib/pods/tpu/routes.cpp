@@ -116,4 +116,19 @@ std::variant<Pod, RanWithoutUs> capture_routes(Gcloud& gcloud, const TpuAddress&
   return pod;
 }
 
+void KeyResender::on_refused(const TpuAddress& tpu, const std::string& slice) {
+  Tries& tries = slices_[slice];
+  if (tries.running || Clock::now() < tries.next) return;
+  const auto done = [this, &tries, name = tpu.name()](const std::vector<Captured>& answers) {
+    const Captured& answer = answers.front();
+    if (answer.status != 0)
+      gcloud_.narrator().on_notice("gcloud could not send the key again: " + error_words(answer.err));
+    const bool has_sent = answer.status == 0 && sent_key(answer.err);
+    if (has_sent) note_new_key(name);
+    tries.next = has_sent ? Time::max() : Clock::now() + tries.pauses.next();
+    tries.running.reset();
+  };
+  tries.running = gcloud_.start({with_recording_ssh(tpu.slice_argv(slice, "true"))}, /*quiet=*/true, done);
+}
+
 }  // namespace tpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/backoff.h"
 #include "gcloud/argv.h"
 #include "gcloud/client.h"
 #include "pods/provider.h"
@@ -14,5 +15,25 @@ std::string pod_key(const TpuAddress& tpu);
 /// it gets "true", which is harmless if it bypasses our link.
 std::variant<Pod, RanWithoutUs> capture_routes(Gcloud& gcloud, const TpuAddress& tpu,
                                                const std::optional<std::string>& plain_script);
+
+/// gcloud drops the upload of our key without a word if another change to the TPU is under way. So when a
+/// slice refuses the key, this has gcloud look again, a few times, beside the logins that are being retried.
+class KeyResender {
+ public:
+  explicit KeyResender(Gcloud& gcloud) : gcloud_(gcloud) {}
+
+  void on_refused(const TpuAddress& tpu, const std::string& slice);
+  void reset() { slices_.clear(); }
+
+ private:
+  struct Tries {
+    Backoff pauses{.first = std::chrono::seconds(4)};
+    Time next;
+    Loop::Pending running;
+  };
+
+  Gcloud& gcloud_;
+  std::map<std::string, Tries> slices_;
+};
 
 }  // namespace tpu
