@@ -1,12 +1,10 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/shell.h"
 #include "exit_status.h"
 #include "report/json_events.h"
+#include "submitted.h"
 #include "verbs.h"
-#include "vertex/custom_job.h"
 #include "vertex/image_build.h"
 
 namespace tpu {
@@ -67,58 +65,16 @@ int tell_of_failed_build(Context& context, const BuildOutcome& outcome) {
   return status;
 }
 
-int status_of_job(const CustomJob& job, Duration timeout) {
-  if (job.state == "SUCCEEDED") return kSuccess;
-  // No state stands for a time limit.
-  if (timeout > Duration::zero() && job.started > 0 && Duration(job.ended - job.started) >= timeout)
-    return kTimedOut;
-  return job.state == "CANCELLED" ? kInterrupted : kFailed;
-}
-
-void tell_of_ended_job(Context& context, const CustomJob& job, int status) {
-  std::string line = "the job " + (status == kTimedOut ? "reached its --timeout" : "ended as " + job.state);
-  if (job.started > 0 && job.ended >= job.started)
-    line += " after " + format_elapsed(Duration(job.ended - job.started));
-  if (!job.error.empty()) line += ": " + job.error;
-  context.console.say(
-      context.console.paint(kErr, job.state == "SUCCEEDED" ? Colour::green : Colour::red, line));
-  if (!context.wants_json()) return;
-  nlohmann::ordered_json event = {
-      {"event", "vertex_job"}, {"name", job.name}, {"state", job.state}, {"exit_status", status}};
-  if (!job.error.empty()) event["reason"] = job.error;
-  context.console.write(kOut, event.dump() + "\n");
-}
-
-int follow_submitted(Context& context, VertexService& service, const CustomJob& created) {
-  const Submission& submission = service.commands.submission;
-  Workers hosts;
-  for (int host = 0; host < submission.machine.hosts; ++host) hosts.push_back({0, host, host});
-  context.report.begin_task(hosts, /*shown=*/true);
-  std::optional<CustomJob> job;
-  int status = context.attempt([&] {
-    job = follow_custom_job(service, created, context.report);
-    return status_of_job(*job, submission.timeout);
-  });
-  while (context.report.finish_task()) context.loop.sleep(Duration(1));
-  if (job && context.report.reader_left()) return kReaderLeft;
-  if (job) {
-    tell_of_ended_job(context, *job, status);
-    // Its last lines may not have reached Cloud Logging yet.
-    if (status == kFailed)
-      context.console.say("for its whole log: " +
-                          quote_all(service.commands.on_job("stream-logs", job->name)));
-    return status;
-  }
-  context.console.say("the job may still be running");
-  for (const std::string& hint : job_hints(service.commands, created)) context.console.say(hint);
-  return status;
-}
-
 }  // namespace
 
 int submit_verb(Context& context, const SubmitRequest& request) {
   const Submission submission = check_submission(request, context.problems);
   const ImagePlan plan = plan_image(submission);
+  if (submission.machine.hosts > 1) {
+    context.console.say(
+        "tpu-config: Vertex AI may end the job as soon as one host's steps end, so let each "
+        "wait for the others' last write");
+  }
   if (request.debug) return print_submission(context, submission, plan);
   context.console.say(
       fmt::format("tpu-config: {} on Vertex AI in {}{}", request.tpu_type, request.region,
@@ -135,9 +91,11 @@ int submit_verb(Context& context, const SubmitRequest& request) {
   const CustomJob job = create_custom_job(service, folder->spec_path());
   folder.reset();  // A job may last for days, and we may be killed.
   context.console.say("submitted " + job.name);
-  if (!request.detach || service.is_interrupted()) return follow_submitted(context, service, job);
+  const std::string word = remember_submitted(context, submission, job);
+  if (!request.detach || service.is_interrupted())
+    return follow_submitted(context, service, job, {.cancels = true});
   context.console.write(kOut, context.wants_json() ? detached_event(job.name) : job.name + "\n");
-  for (const std::string& hint : job_hints(service.commands, job)) context.console.say(hint);
+  say_job_hints(context, word);
   return kSuccess;
 }
 

@@ -1,5 +1,6 @@
 #include "job/launch.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/digest.h"
@@ -16,6 +17,14 @@
 
 namespace tpu {
 namespace {
+
+void check_peer_list(const Strings& peers) {
+  const size_t size = join(peers, ",").size();
+  if (size <= kStringLimit) return;
+  throw BadInput(fmt::format("--peers: the addresses of {} come to {}, over the limit of {} for one variable",
+                             counted(peers.size(), "worker"), format_bytes(size),
+                             format_bytes(kStringLimit)));
+}
 
 /// On the whole pod, whichever workers run the steps.
 PodResult connect_peers(Fleet& fleet) {
@@ -119,8 +128,8 @@ std::string recorded_arguments(const Composition& composition) {
 
 Launched launch(Site& site, Plan plan, std::optional<Plan> setup, bool create) {
   const auto list_files = [&] {
-    list_uploads(site.loop, plan.uploads, plan.spec.upload_exclude);
-    if (setup) list_uploads(site.loop, setup->uploads, setup->spec.upload_exclude);
+    list_uploads(site.loop, plan.uploads, plan.spec);
+    if (setup) list_uploads(site.loop, setup->uploads, setup->spec);
   };
   list_files();
   if (create) ensure_pod(site);
@@ -145,7 +154,10 @@ Launched launch(Site& site, Plan plan, std::optional<Plan> setup, bool create) {
 
 Outcome launch_on(Fleet& fleet, const Plan& plan) {
   Site& site = fleet.site();
+  if (plan.needs_peers) check_peer_list(fleet.peers());
   for (const std::string& omission : omissions(plan.uploads)) site.observer.on_notice(omission);
+  const Strings left_behind = minor_omissions(plan.uploads);
+  for (const std::string& line : left_behind) site.observer.on_detail(line);
   StartFields fields = describe_launch(site.loop, plan);
   if (PodResult peers = plan.spec.peer_ssh ? connect_peers(fleet) : PodResult(); !peers.all_ok()) {
     site.observer.on_notice("--peer_ssh needs every worker of the pod, so no step was run");
@@ -160,6 +172,9 @@ Outcome launch_on(Fleet& fleet, const Plan& plan) {
     };
     return work;
   });
+  if (result.any(Status::failed)) {
+    for (const std::string& line : left_behind) site.observer.on_notice(line);
+  }
   Outcome outcome = fleet.judge(std::move(result), fields.record, /*just_ended=*/true);
   recorder.conclude(outcome);
   return outcome;

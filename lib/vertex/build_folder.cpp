@@ -10,8 +10,12 @@
 
 namespace tpu {
 
-BuildFolder::Temporary::Temporary()
-    : path(fs::absolute(folder_from("TMPDIR", "/tmp")) / ("tpu-config-" + random_hex(12))) {
+BuildFolder::Temporary::Temporary(Loop& loop)
+    : path(fs::absolute(folder_from("TMPDIR", "/tmp")) / ("tpu-config-" + random_hex(12))),
+      remover(loop,
+              {.argv = {"/bin/sh", "-c", R"(read -r line; rm -rf -- "$0")", path.string()},
+               .stdio = {lifeline.first.get(), -1, -1}},
+              [](int /*status*/) {}) {
   make_private_folder(path);
 }
 
@@ -20,7 +24,7 @@ BuildFolder::Temporary::~Temporary() {
   fs::remove_all(path, ignored);
 }
 
-BuildFolder::BuildFolder(Loop& loop, Narrator& narrator, const ImagePlan& plan) {
+BuildFolder::BuildFolder(Loop& loop, Narrator& narrator, const ImagePlan& plan) : root_(loop) {
   fs::create_directory(path());
   write_file(path() / "start.sh", embedded_files().at("lib/vertex/image/start.sh"));
   write_file(path() / "sudo", embedded_files().at("lib/vertex/image/sudo.sh"));

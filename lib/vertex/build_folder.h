@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/narrator.h"
+#include "process/child.h"
+#include "process/descriptor.h"
 #include "vertex/image_plan.h"
 
 namespace tpu {
@@ -18,11 +20,16 @@ class BuildFolder {
   const std::string& tag() const { return tag_; }
 
  private:
+  /// It goes even if we are killed, or our terminal closes: a child then removes it.
   struct Temporary {
-    Temporary();
+    explicit Temporary(Loop& loop);
     Temporary(const Temporary&) = delete;
     ~Temporary();
+
     fs::path path;
+    /// The child reads from the first, and so waits until we have gone.
+    std::pair<Descriptor, Descriptor> lifeline = socket_pair();
+    Child remover;
   };
 
   void pack(Loop& loop, const UploadLayer& layer, const fs::path& source, const Strings& names) const;

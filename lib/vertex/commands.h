@@ -19,7 +19,7 @@ struct VertexCommands {
   /// Fails if the region, the login or the service would keep a job from being made.
   Strings list_any_job() const;
   Strings list_own_jobs() const;
-  /// `verb` is describe, stream-logs or cancel, and `name` is a job's full name.
+  /// `verb` is describe or cancel, and `name` is a job's full name.
   Strings on_job(const std::string& verb, const std::string& name) const;
   Strings read_log(const std::string& name, const std::string& since) const;
 

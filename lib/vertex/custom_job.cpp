@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/shell.h"
-#include "vertex/job_log.h"
 
 namespace tpu {
 namespace {
@@ -12,73 +11,112 @@ std::vector<CustomJob> custom_jobs_in(const Captured& reply) {
   return parse_custom_jobs(reply.status == 0 ? reply.out : "").value_or(std::vector<CustomJob>());
 }
 
+/// It only asks; the job's state says when it is done.
+void ask_to_cancel(VertexService& service, const std::string& name) {
+  const Captured reply = service.ask(service.commands.on_job("cancel", name));
+  if (reply.status == 0) return;
+  const std::vector<CustomJob> seen = custom_jobs_in(service.ask(service.commands.on_job("describe", name)));
+  if (seen.empty() || (!seen.front().has_ended() && seen.front().state != "CANCELLING"))
+    throw std::runtime_error("cannot cancel the job: " + failure_words(reply));
+}
+
 class JobFollower {
  public:
-  JobFollower(VertexService& service, CustomJob job, Observer& observer)
-      : service_(service), observer_(observer), job_(std::move(job)), log_(job_.created) {}
+  JobFollower(VertexService& service, CustomJob job, Observer& observer, const FollowRules& rules)
+      : service_(service),
+        observer_(observer),
+        rules_(rules),
+        job_(std::move(job)),
+        log_(job_.created, rules.log) {}
 
   CustomJob follow() {
     while (true) {
-      if (observer_.reader_left()) service_.interrupt();
+      if (observer_.reader_left()) {
+        if (!rules_.cancels) return job_;
+        service_.interrupt();
+      }
       if (service_.is_interrupted() && !is_cancelling_) cancel();
-      look();
-      // After the state, so that a job that has ended has written all of it.
+      if (!job_.has_ended()) look();
       show_log();
-      if (job_.has_ended()) return job_;
+      if (job_.has_ended()) break;
+      if (rules_.leave_at && Clock::now() >= *rules_.leave_at) return job_;
       observer_.on_waiting(fmt::format("job: {}, {}", job_.state, format_elapsed(Clock::now() - began_)));
       if (service_.is_interrupted() == is_cancelling_) service_.pause(paced_from_);
     }
+    await_last_words();
+    return job_;
+  }
+
+  /// Shows the new lines, and gives their number. Throws std::runtime_error.
+  size_t read_log() {
+    const Captured reply = service_.ask(service_.commands.read_log(job_.name, log_.since()));
+    auto entries = parse_log_entries(reply.status == 0 ? reply.out : "");
+    if (!entries) throw std::runtime_error("cannot read the job's log: " + failure_words(reply));
+    const std::vector<LogEntry> lines = log_.take(std::move(*entries));
+    for (const LogEntry& line : lines) {
+      if (line.replica) {
+        const size_t host = std::min(*line.replica, static_cast<size_t>(job_.hosts - 1));
+        observer_.on_output(host, {line.channel, line.text + '\n', 0, line.time});
+      } else {
+        observer_.on_notice("Vertex AI: " + std::string(trim(line.text)));
+      }
+    }
+    while (observer_.congested() && !service_.is_interrupted()) service_.loop().sleep(Duration(50));
+    return lines.size();
   }
 
  private:
-  /// It only asks; the job's state says when it is done.
   void cancel() {
     is_cancelling_ = true;
     paced_from_ = Clock::now();
-    const Captured reply = service_.ask(service_.commands.on_job("cancel", job_.name));
-    if (reply.status == 0) return;
-    const std::vector<CustomJob> seen =
-        custom_jobs_in(service_.ask(service_.commands.on_job("describe", job_.name)));
-    if (seen.empty() || (!seen.front().has_ended() && seen.front().state != "CANCELLING"))
-      throw std::runtime_error("cannot cancel the job: " + failure_words(reply));
+    ask_to_cancel(service_, job_.name);
   }
 
   void look() {
     const Captured reply = service_.ask(service_.commands.on_job("describe", job_.name));
     const std::vector<CustomJob> seen = custom_jobs_in(reply);
     if (seen.empty()) {
-      if (service_.is_interrupted() == is_cancelling_) service_.bear(reply, "the job");
+      if (service_.is_interrupted() == is_cancelling_) service_.on_look_failed(reply, "the job");
       return;
     }
-    service_.recover();
+    service_.on_look_succeeded();
     if (seen.front().state != job_.state && !seen.front().has_ended())
       observer_.on_notice("the job is " + seen.front().state);
     job_ = seen.front();
   }
 
-  void show_log() {
-    const Captured reply = service_.ask(service_.commands.read_log(job_.name, log_.since()));
-    auto entries = parse_log_entries(reply.status == 0 ? reply.out : "");
-    if (!entries) {
-      if (!std::exchange(is_log_failing_, true) || job_.has_ended())
-        observer_.on_notice("cannot read the job's log: " + failure_words(reply));
-      return;
+  /// As read_log, but a failure is only told, once for a series of them.
+  size_t show_log() {
+    try {
+      const size_t lines = read_log();
+      is_log_failing_ = false;
+      return lines;
+    } catch (const std::runtime_error& error) {
+      if (!std::exchange(is_log_failing_, true)) observer_.on_notice(error.what());
+      return 0;
     }
-    is_log_failing_ = false;
-    const auto last_host = static_cast<size_t>(service_.commands.submission.machine.hosts - 1);
-    for (LogEntry& entry : log_.take(std::move(*entries))) {
-      if (!entry.replica) {
-        observer_.on_notice("Vertex AI: " + std::string(trim(entry.text)));
-        continue;
+  }
+
+  /// The last lines reach Cloud Logging after the job has ended, and a failure's reason may take a minute.
+  void await_last_words() {
+    using namespace std::chrono_literals;
+    const Duration age(job_.ended > 0 ? std::max<UnixMs>(unix_now() - job_.ended, 0) : 0);
+    const Time enough = Clock::now() + 90s - age;
+    const auto lacks_reason = [&] { return job_.state == "FAILED" && job_.error.empty(); };
+    while (Clock::now() < enough && !service_.is_interrupted() && !observer_.reader_left()) {
+      observer_.on_waiting("waiting for the job's last lines");
+      service_.loop().sleep(3s);
+      if (lacks_reason()) {
+        const Captured reply = service_.ask(service_.commands.on_job("describe", job_.name));
+        for (const CustomJob& seen : custom_jobs_in(reply)) job_.error = seen.error;
       }
-      if (!entry.text.ends_with('\n')) entry.text += '\n';
-      observer_.on_output(std::min(*entry.replica, last_host), {entry.channel, entry.text, 0, entry.time});
+      if (show_log() == 0 && !lacks_reason()) return;
     }
-    while (observer_.congested() && !service_.is_interrupted()) service_.loop().sleep(Duration(50));
   }
 
   VertexService& service_;
   Observer& observer_;
+  const FollowRules& rules_;
   CustomJob job_;
   JobLog log_;
   const Time began_ = Clock::now();
@@ -126,14 +164,30 @@ CustomJob create_custom_job(VertexService& service, const fs::path& spec) {
   }
 }
 
-CustomJob follow_custom_job(VertexService& service, CustomJob job, Observer& observer) {
-  return JobFollower(service, std::move(job), observer).follow();
+CustomJob describe_custom_job(VertexService& service, const std::string& name) {
+  const Captured reply = service.ask(service.commands.on_job("describe", name));
+  const std::vector<CustomJob> seen = custom_jobs_in(reply);
+  if (seen.empty()) throw std::runtime_error("cannot see the job: " + failure_words(reply));
+  return seen.front();
 }
 
-Strings job_hints(const VertexCommands& commands, const CustomJob& job) {
-  return {"to follow it: " + quote_all(commands.on_job("stream-logs", job.name)),
-          "for its state: " + quote_all(commands.on_job("describe", job.name)),
-          "to cancel it: " + quote_all(commands.on_job("cancel", job.name))};
+CustomJob end_custom_job(VertexService& service, const std::string& name) {
+  ask_to_cancel(service, name);
+  for (const Time began = Clock::now();; service.pause(began)) {
+    CustomJob job = describe_custom_job(service, name);
+    if (job.has_ended()) return job;
+    service.narrator().on_waiting("job: " + job.state);
+  }
+}
+
+void show_job_log(VertexService& service, const CustomJob& job, Observer& observer, const LogChoice& choice) {
+  const FollowRules rules{.log = choice};
+  JobFollower(service, job, observer, rules).read_log();
+}
+
+CustomJob follow_custom_job(VertexService& service, CustomJob job, Observer& observer,
+                            const FollowRules& rules) {
+  return JobFollower(service, std::move(job), observer, rules).follow();
 }
 
 }  // namespace tpu

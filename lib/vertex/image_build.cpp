@@ -100,11 +100,11 @@ class ImageBuilder {
     while (!service_.is_interrupted()) {
       const Captured reply = service_.ask(commands_.on_build("describe", build.id));
       if (const std::vector<CloudBuild> seen = builds_in(reply); !seen.empty()) {
-        service_.recover();
+        service_.on_look_succeeded();
         build = seen.front();
         if (build.has_ended()) return;
       } else if (!service_.is_interrupted()) {
-        service_.bear(reply, "build " + build.id);
+        service_.on_look_failed(reply, "build " + build.id);
       }
       service_.narrator().on_waiting(
           fmt::format("build: {}, {}", build.status, format_elapsed(Clock::now() - began_)));

@@ -24,7 +24,7 @@ std::string start_command(std::string_view stage) {
 }
 
 /// Gives the lines of the Dockerfile that bring the stage in. Its script starts with `script`.
-std::string add_stage(ImagePlan& plan, const std::string& name, const Stage& stage, std::string script) {
+std::string add_stage(ImagePlan& plan, const std::string& name, const ImageStage& stage, std::string script) {
   std::string lines;
   for (const Upload& upload : stage.uploads) {
     const std::string stem = fmt::format("upload-{}", plan.layers.size() + 1);

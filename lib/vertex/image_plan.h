@@ -4,12 +4,13 @@
 
 namespace tpu {
 
-/// An upload as a tar file that the Dockerfile unpacks at the image's root. So no .gcloudignore or
-/// .dockerignore of the user's acts on it, and no path stands in the Dockerfile, which would expand it.
+/// An upload as a tar file that the Dockerfile unpacks at the image's root. So an ignore file
+/// among the uploads acts only once, when we list them, and no path stands in the Dockerfile, which would
+/// expand it.
 struct UploadLayer {
   std::string archive;  ///< The tar file's name.
   Upload upload;
-  Strings exclusions;
+  Exclusions exclusions;
   fs::path folder;  ///< In the image: what an uploaded folder becomes, or what holds an uploaded file.
 };
 

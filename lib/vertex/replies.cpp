@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/ranges.h"
 #include "gcloud/description.h"
 
 namespace tpu {
@@ -19,6 +20,18 @@ UnixMs time_at(const Reply& reply, const char* path) {
   const std::string text = string_at(reply, path);
   const std::string fraction = cut(cut(text, '.').second, 'Z').first + "000";
   return parse_timestamp(text) + parse_time(fraction.substr(0, 3));
+}
+
+/// As job_spec told them to the steps.
+int hosts_in(const Reply& job) {
+  const Reply::json_pointer variables("/jobSpec/workerPoolSpecs/0/containerSpec/env");
+  if (!job.contains(variables)) return 1;
+  for (const Reply& variable : job.at(variables)) {
+    const auto value = parse_number(string_at(variable, "/value"));
+    if (value && string_at(variable, "/name") == "TPU_CONFIG_SIZE")
+      return static_cast<int>(std::clamp<std::uint64_t>(*value, 1, kMostWorkers));
+  }
+  return 1;
 }
 
 /// Ids go into commands and filters.
@@ -64,12 +77,16 @@ std::optional<std::vector<CloudBuild>> parse_builds(std::string_view text) {
 
 std::optional<std::vector<CustomJob>> parse_custom_jobs(std::string_view text) {
   return parse_each<CustomJob>(text, [](const Reply& reply) {
-    const CustomJob job{.name = string_at(reply, "/name"),
-                        .state = replace_all(string_at(reply, "/state"), "JOB_STATE_", ""),
-                        .error = string_at(reply, "/error/message"),
-                        .created = time_at(reply, "/createTime"),
-                        .started = time_at(reply, "/startTime"),
-                        .ended = time_at(reply, "/endTime")};
+    CustomJob job{.name = string_at(reply, "/name"),
+                  .state = replace_all(string_at(reply, "/state"), "JOB_STATE_", ""),
+                  .error = string_at(reply, "/error/message"),
+                  .created = time_at(reply, "/createTime"),
+                  .started = time_at(reply, "/startTime"),
+                  .ended = time_at(reply, "/endTime")};
+    // The cap keeps the milliseconds in range.
+    if (const auto seconds = parse_number(cut(string_at(reply, "/jobSpec/scheduling/timeout"), 's').first))
+      job.timeout = std::chrono::seconds(std::min<std::uint64_t>(*seconds, 1'000'000'000'000));
+    job.hosts = hosts_in(reply);
     return is_api_name(job.name) ? std::optional(job) : std::nullopt;
   });
 }

@@ -22,8 +22,12 @@ struct CustomJob {
   std::string state;  ///< Without JOB_STATE_.
   std::string error;
   UnixMs created = 0, started = 0, ended = 0;
+  Duration timeout = std::chrono::days(7);  ///< Vertex AI's, where the spec has none.
+  int hosts = 1;
 
   bool has_ended() const;
+  /// No state stands for that.
+  bool reached_timeout() const { return started > 0 && Duration(ended - started) >= timeout; }
 };
 
 struct LogEntry {

@@ -39,7 +39,7 @@ void VertexService::pause(Time began) {
   loop().run_until([&] { return is_due || is_interrupted_ != was_interrupted; });
 }
 
-void VertexService::bear(const Captured& failure, const std::string& what) {
+void VertexService::on_look_failed(const Captured& failure, const std::string& what) {
   const GcloudFailure kind = classify_failure(failure.err);
   const std::string message = fmt::format("cannot see {}: {}", what, failure_words(failure));
   if (kind == GcloudFailure::not_found || kind == GcloudFailure::permission || is_interrupted_)
@@ -47,7 +47,7 @@ void VertexService::bear(const Captured& failure, const std::string& what) {
   if (!std::exchange(is_failing_, true)) narrator().on_notice(message + "; still trying");
 }
 
-void VertexService::recover() {
+void VertexService::on_look_succeeded() {
   if (std::exchange(is_failing_, false)) narrator().on_notice("in touch again");
 }
 

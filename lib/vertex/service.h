@@ -25,9 +25,9 @@ class VertexService {
   void pause(Time began);
   /// After a look at `what` has failed: says so, once for a series of failures. Throws
   /// std::runtime_error if trying again cannot help.
-  void bear(const Captured& failure, const std::string& what);
+  void on_look_failed(const Captured& failure, const std::string& what);
   /// Ends that series.
-  void recover();
+  void on_look_succeeded();
 
   Narrator& narrator() const { return gcloud_.narrator(); }
   Loop& loop() const { return gcloud_.loop(); }

@@ -67,13 +67,13 @@ void refuse_peers(const std::vector<Step>& steps, const JobSpec& spec, const Ori
 
 }  // namespace
 
-Stage plan_stage(const StepSpec& steps, const JobSpec& spec, const Origins& origin, Problems& problems) {
+ImageStage plan_stage(const StepSpec& steps, const JobSpec& spec, const Origins& origin, Problems& problems) {
   const std::vector<Step> gathered = gather_steps(steps, problems);
   refuse_peers(gathered, spec, origin, problems);
-  Stage stage{.uploads = resolve_uploads(spec.upload, origin("upload"), problems),
-              .exclusions = spec.upload_exclude,
-              .python = python_needed(gathered),
-              .variables = public_variables(spec, origin, problems)};
+  ImageStage stage{.uploads = resolve_uploads(spec.upload, origin("upload"), problems),
+                   .exclusions = {spec.upload_exclude, spec.never_upload, /*is_for_image=*/true},
+                   .python = python_needed(gathered),
+                   .variables = public_variables(spec, origin, problems)};
   // In the spec they can change without a new image.
   if (std::ranges::all_of(steps.arguments, survives_a_spec)) {
     stage.steps = compose_forwarding(gathered, steps, !spec.upload.empty());

@@ -9,8 +9,11 @@
 namespace tpu {
 namespace {
 
-/// A spec holds 100, and two are ours.
-constexpr size_t kMostVariables = 98;
+/// A spec holds 100, and three are ours.
+constexpr size_t kMostVariables = 97;
+
+/// A job must have a limit, and by default Vertex AI would end it after 7 days.
+constexpr Duration kNoTimeout = std::chrono::days(365);
 
 /// Vertex AI reads $(NAME) as another variable, and $$ as $.
 std::string without_expansion(const std::string& value) {
@@ -28,6 +31,7 @@ Submission plan_submission(const TargetSpec& target, const CreateSpec& create, c
                            const StepSpec& steps, const JobSpec& job, const Origins& origin,
                            Problems& problems) {
   Submission submission{.id = new_run_id(),
+                        .name = job.name,
                         .project = target.project,
                         .region = target.region,
                         .spot = create.spot,
@@ -37,6 +41,12 @@ Submission plan_submission(const TargetSpec& target, const CreateSpec& create, c
                         .run = plan_stage(steps, job, origin, problems)};
   if (!target.tpu_type.empty())
     problems.attempt(origin("tpu_type"), [&] { submission.machine = vertex_machine(target.tpu_type); });
+  if (create.spot && submission.machine.hosts > 1) {
+    problems.add(origin("spot"),
+                 fmt::format("Vertex AI has no spot TPUs of several hosts, and a {} has {}; add "
+                             "--no_spot, or choose a smaller type",
+                             target.tpu_type, submission.machine.hosts));
+  }
   if (!image.image.empty())
     problems.attempt(origin("image"), [&] { submission.image = parse_image_name(image.image); });
   if (origin.is_given("base_image"))
@@ -70,15 +80,21 @@ std::string job_spec(const Submission& submission, const std::string& image) {
   auto variables = submission.run.variables;
   variables["TPU_CONFIG_RUN"] = submission.id;
   variables["TPU_CONFIG_SIZE"] = std::to_string(machine.hosts);
+  // A spot job starts again after a preemption, and nothing tells it how often it has.
+  if (!submission.spot) variables["TPU_CONFIG_ATTEMPT"] = "1";
   for (const auto& [name, value] : variables)
     container["env"].push_back({{"name", name}, {"value", without_expansion(value)}});
 
   Json spec;
   spec["workerPoolSpecs"].push_back(pool);
-  if (submission.spot) spec["scheduling"]["strategy"] = "SPOT";
-  if (submission.timeout > Duration::zero())
-    spec["scheduling"]["timeout"] =
-        fmt::format("{}s", std::chrono::ceil<std::chrono::seconds>(submission.timeout).count());
+  if (submission.spot) {
+    spec["scheduling"]["strategy"] = "SPOT";
+  } else {
+    spec["scheduling"]["disableRetries"] = true;  // The steps may not be safe to repeat.
+  }
+  const Duration timeout = submission.timeout > Duration::zero() ? submission.timeout : kNoTimeout;
+  spec["scheduling"]["timeout"] =
+      fmt::format("{}s", std::chrono::ceil<std::chrono::seconds>(timeout).count());
   // gcloud reads it as YAML, which refuses some characters and takes others for line ends.
   return spec.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }

@@ -8,7 +8,8 @@ namespace tpu {
 
 /// A Vertex AI job, checked, before anything has been asked of Google.
 struct Submission {
-  std::string id;  ///< The job's label, by which we find it when the reply to a create is lost.
+  std::string id;    ///< The job's label, by which we find it when the reply to a create is lost.
+  std::string name;  ///< From --name.
   std::string display_name, project, region;
   VertexMachine machine;
   bool spot = false;
@@ -17,8 +18,8 @@ struct Submission {
   ImageName image;
   std::string base_image;  ///< Empty if the user left the choice to us.
   bool rebuild = false;
-  std::optional<Stage> setup;
-  Stage run;
+  std::optional<ImageStage> setup;
+  ImageStage run;
 };
 
 /// All but the setup. Adds what is wrong to `problems`, but for settings that are missing.

@@ -75,6 +75,7 @@ def test_debug_shows_the_dockerfile_the_spec_and_both_commands_and_starts_nothin
     ("v3-32", {"machineType": "cloud-tpu", "acceleratorType": "TPU_V3", "acceleratorCount": 32}),
     ("v5litepod-8", {"machineType": "ct5lp-hightpu-8t", "tpuTopology": "2x4"}),
     ("v5e-16", {"machineType": "ct5lp-hightpu-4t", "tpuTopology": "4x4"}),
+    ("tpu7x-32", {"machineType": "tpu7x-standard-4t", "tpuTopology": "2x2x4"}),
     ("v6e-1", {"machineType": "ct6e-standard-1t", "tpuTopology": "1x1"}),
 ])
 def test_the_type_picks_the_machine(cli, tpu_type, machine):
@@ -94,6 +95,7 @@ def test_the_type_picks_the_machine(cli, tpu_type, machine):
     ("--peer_ssh", "--peer_ssh: is for a pod that is reached over ssh"),
     ("--recipe ray", "needs ssh to the workers"),
     ("--tpu_type v4-8", "Vertex AI does not offer v4-8"),
+    ("--tpu_type v5e-16 --spot", "no spot TPUs of several hosts"),
     ("--region us-central1-a", "is not a region"),
     ("--image docker.io/me/t5x", "is not gcr.io/PROJECT/NAME"),
     ("--image gcr.io/p/t5x:v1", "leave out the tag"),
@@ -212,7 +214,7 @@ def test_a_job_that_cannot_be_seen_is_not_called_ended(pod, vertex):
     vertex.stage("fail-get_job", "403")
     result = pod.run(*SUBMIT, timeout=120)
     assert result.returncode == 3 and "the job may still be running" in result.stderr
-    assert f"to cancel it: gcloud ai custom-jobs cancel {JOB}" in result.stderr
+    assert f"to cancel it: tpu-config stop {JOB}" in result.stderr
 
 
 @pytest.mark.gcloud
@@ -239,17 +241,72 @@ def test_ctrl_c_cancels_the_job_even_while_it_is_being_created(pod, vertex):
 
 
 @pytest.mark.gcloud
-def test_detach_leaves_one_job_though_replies_were_lost_and_its_hint_cancels_it(pod, vertex):
+def test_detach_leaves_one_job_though_replies_were_lost(pod, vertex):
     for call in ("create_build", "create_job"):
         vertex.stage(f"fail-{call}", "503 once after")
     result = pod.run(*SUBMIT, "--detach", timeout=120)
     assert result.returncode == 0, result.stderr
     assert sorted(build["status"] for build in vertex.builds()) == ["CANCELLED", "SUCCESS"]
     (live,) = (job["name"] for job in vertex.jobs() if job["state"] == "JOB_STATE_PENDING")
-    assert result.stdout == f"{live}\n" and f"to follow it: gcloud ai custom-jobs stream-logs {live}" in result.stderr
+    assert result.stdout == f"{live}\n"
 
-    pod.sh(re.search("to cancel it: (.*)", result.stderr)[1]).check_returncode()
-    assert [job["state"] for job in vertex.jobs()] == ["JOB_STATE_CANCELLING"] * 2
+    word = re.search("to cancel it: tpu-config stop (.*)", result.stderr)[1]
+    assert pod.run("stop", word, "--debug").stdout.startswith(f"gcloud ai custom-jobs cancel {live} ")
+
+
+@pytest.mark.gcloud
+def test_a_killed_submit_leaves_no_copy_of_the_uploads(pod, vertex):
+    vertex.stage("hold-list_jobs")
+    write(pod.cwd, {"weights": "large", "scratch/own": ""})
+    run = pod.start(*SUBMIT, "--upload", "weights", env={"TMPDIR": pod.cwd / "scratch"})
+    wait_until(lambda: list(pod.cwd.glob("scratch/*/image/*.tar")))
+    run.send_signal(signal.SIGKILL)
+    wait_until(lambda: not list(pod.cwd.glob("scratch/tpu-config-*")))
+
+
+@pytest.mark.gcloud
+def test_the_other_verbs_know_a_submitted_job(pod, vertex):
+    vertex.stage("job-state", "RUNNING")
+    vertex.stage("job-log", "step 1", "loss 9", "step 2")
+    pod.run(*SUBMIT, "--name", "train", "--detach", timeout=120).check_returncode()
+    assert pod.run("status", "train").stdout.startswith("train is RUNNING; it started ")
+    assert pod.run("logs", "1001", "--grep", "step", "--tail", "1").stdout == "[0] step 2\n"
+
+    attached = pod.start("attach", "train")
+    attached.stdout.read_until("step 2", timeout=120)
+    attached.send_signal(signal.SIGINT)
+    assert attached.finish().returncode == 130 and "cancel_job" not in vertex.calls()
+
+    elsewhere = {"XDG_STATE_HOME": pod.cwd / "another computer"}
+    stopped = pod.run("stop", JOB, "--output", "json", env=elsewhere)
+    assert (stopped.returncode, json.loads(stopped.stdout)["state"]) == (0, "CANCELLED")
+
+
+@pytest.mark.gcloud
+def test_attach_waits_for_late_lines_and_exits_with_the_jobs_status(pod, vertex):
+    vertex.stage("job-state", "FAILED")
+    vertex.stage("job-log", "step 1")
+    pod.run(*SUBMIT, "--detach", timeout=120).check_returncode()
+    attached = pod.start("attach")
+    attached.stdout.read_until("step 1", timeout=120)
+    vertex.stage("job-log", "step 1", "ValueError")
+    result = attached.finish()
+    assert (result.returncode, result.stdout) == (1, "[0] step 1\n[0] ValueError\n")
+
+
+def test_a_name_that_a_pod_has_too_means_the_newer_run(pod):
+    def means_submitted(*flags):
+        result = pod.run("stop", "train", "--debug", *flags, env=state)
+        assert result.returncode == 0, result.stderr
+        return f"custom-jobs cancel {JOB}" in result.stdout
+
+    state = {"XDG_STATE_HOME": pod.cwd / "state"}
+    stored = {"format": 1, "name": "train", "full_name": JOB, "project": "p", "submitted": 1, "has_ended": False}
+    write(pod.cwd, {"state/tpu-config/submitted/a.json": json.dumps(stored)})
+    write(pod.cwd, {"tpu-config.toml": f"hosts = ['{pod.hosts[1]}']\n"})
+    assert means_submitted() and not means_submitted(*pod.hosts)
+    pod.run("--name", "train", "--command", "true", env=state).check_returncode()
+    assert not means_submitted()
 
 
 def build_and_run(pod, vertex, *flags):
