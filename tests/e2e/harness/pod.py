@@ -1,5 +1,6 @@
 """A stand-in pod, seen from a test."""
 
+import copy
 import os
 import subprocess
 import tempfile
@@ -9,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from standin import names
+from standin.disk import empty
 
 from .cli import BINARY, CHECKOUT, Argument, Environment
 from .control import Control
 from .group import Group
+from .machines import Host, Vm
 from .process import Process
 from .storage import Storage
-from .worker import Worker
+from .worker import Worker, require_root
 
 # The pod lasts as long as this does, so it ends even if the tests are killed.
 _KEEPER = ["sh", "-c", "echo ready; read -r pod_keeper"]
@@ -153,6 +156,46 @@ class Pod:
     def kill_masters(self) -> int:
         """Sends SIGKILL to the client's ssh ControlMasters, leaving their sockets. Returns how many."""
         return self._client("kill_masters")
+
+    def add_computer(self) -> "Pod":
+        """This pod as seen from another computer of the same person; there is no need to close it.
+
+        Its `run`, `start`, `sh` and `spawn` have their own processes, hostname, /tmp, `cwd`, `client_home` (so
+        state folder and gcloud key) and `runtime_dir`. `bin` and the plain ssh key are the first one's.
+        """
+        number = self._cloud("add_computer")
+        other = copy.copy(self)
+        other._client = Control(self.folder, f"computer-{number}")
+        other.cwd, other.client_home, other.runtime_dir = (self.folder / f"{name}-{number}" for name in ("cwd", "home", "run"))
+        other.cwd.mkdir()
+        return other
+
+    def lose_computer(self) -> None:
+        """Kills every process of this computer, and empties its home, runtime folder, /tmp and `cwd`."""
+        self._client("lose")
+        empty(self.cwd)
+
+    def add_host(self, name: str = "lab-server") -> Host:
+        """Starts a plain ssh machine with a logged-in gcloud. Also does `trust_host_keys`. Needs root."""
+        require_root()
+        return Host(self.folder, name, self._cloud("add_host", name))
+
+    def vms(self) -> list[Vm]:
+        """The single VMs that exist, oldest first. This is no API call. A test that makes one needs root."""
+        return [Vm(self.folder, listed) for listed in Control(self.folder, "vms")("listing")]
+
+    def vm_creates(self) -> list[dict[str, Any]]:
+        """As `creates`, for single VMs."""
+        return self._cloud("vm_creates")
+
+    def vm_deletes(self) -> list[dict[str, Any]]:
+        """Each delete of a single VM, with the same keys."""
+        return self._cloud("vm_deletes")
+
+    def use_os_login(self) -> None:
+        """gcloud then logs a service account in as sa_NUMBER, whatever name it asks for. A person stays tester."""
+        require_root()
+        Control(self.folder, "project")("use_os_login")
 
     def link_bytes(self) -> int:
         """What the `link`, of (milliseconds, megabits), has carried both ways."""

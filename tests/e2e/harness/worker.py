@@ -27,10 +27,10 @@ class Worker:
     The workers share one loopback, so a port that one opens on all addresses is taken for the others.
     """
 
-    def __init__(self, folder: Path, rank: int, place: Place) -> None:
+    def __init__(self, folder: Path, rank: int | str, place: Place) -> None:
         self.address, self.internal_address = place.address, place.internal_address
         self.hostname, self.slice, self.index = place.hostname, place.slice, place.index
-        self.home = folder / "workers" / place.label
+        self.home = folder / place.home
         self._control = Control(folder, rank)
         self._var_tmp: int | None = None
 
@@ -55,16 +55,17 @@ class Worker:
         return path
 
     def sh(
-        self, script: str, root: bool = False, input: str | bytes | None = None, timeout: float = 60
+        self, script: str, root: bool = False, input: str | bytes | None = None, timeout: float = 60, user: str | None = None
     ) -> subprocess.CompletedProcess:
         """Runs bash in the worker's home, not through ssh. The status is for the caller to check.
 
+        With `user` it runs as that other Unix user, in their home. gcloud there is the machine's own account.
         It waits for the output to close: start a lasting process as `setsid x &>/dev/null &`.
         """
-        if root:
+        if root or user:
             require_root()
         # Without --norc, Debian's bash may take itself for an ssh command and read .bashrc.
-        return Process(self._control, ["bash", "--norc", "-c", script], root, text=True).finish(input, timeout)
+        return Process(self._control, ["bash", "--norc", "-c", script], user or root, text=True).finish(input, timeout)
 
     def processes(self) -> list[str]:
         """The command lines of all but init and sshd: empty on an idle worker."""

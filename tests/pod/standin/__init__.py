@@ -10,7 +10,12 @@ formats     those resources as JSON
 calls       the API's answer to each call
 group       a managed instance group, and what tests stage there
 compute     Compute Engine's answers about it
-metadata_server  what its VMs can learn of themselves
+vms         single VMs and plain ssh hosts
+vm_calls    Compute Engine's answers about those VMs
+compute_formats  what both kinds of answer share
+project     the ssh keys that hold on every machine
+metadata_server  what a worker or a VM can learn of itself, and its token
+gcloud_setup  what sends gcloud to the mock
 access      who is calling, and what each may do
 storage     buckets, and what tests stage there
 storage_calls  Cloud Storage's answers about them

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeVar
 
-from . import compute, formats
+from . import compute, formats, vm_calls
 from .access import Caller
 from .cloud import Cloud
 from .names import PROJECT, ZONES
@@ -13,6 +13,9 @@ from .resources import Json, Refusal, location
 T = TypeVar("T")
 
 _COMPUTE_PATH = re.compile(rf"/compute/\w+/projects/{PROJECT}(?:/(.*))?")
+_IMAGE_PATH = re.compile(r"/compute/\w+/projects/([\w-]+-cloud)/(.*/image.*)")
+_VM_PATH = re.compile(rf"/compute/\w+/projects/{PROJECT}/zones/([\w-]+)/instances(?:/([^/]+))?")
+_OS_LOGIN_PATH = re.compile(r"/v1\w*/users/[^/:]+(/loginProfile|:importSshPublicKey)")
 _TPU_PATH = re.compile(
     rf"/v2\w*/projects/{PROJECT}/locations"
     rf"(?:/(?P<zone>-|{'|'.join(ZONES)})/(?P<kind>\w+)(?:/(?P<name>[^/:]+)(?::(?P<verb>\w+))?)?)?"
@@ -75,7 +78,10 @@ def _log(cloud: Cloud, call: Call) -> Json:
     """Notes a create or a delete before it changes anything, and returns the entry."""
     entry: Json = {"kind": call.kind, "zone": call.zone, "name": call.name or call.new_name, "accepted": False}
     entry |= {"who": call.caller.role, "account": call.caller.account}
-    if call.method == "POST" and call.kind and not call.name:
+    if (vm := _VM_PATH.fullmatch(call.path)) and call.method in ("POST", "DELETE"):
+        entry |= {"kind": "instances", "zone": vm[1], "name": vm[2] or call.body["name"], "body": call.body}
+        (cloud.vm_delete_log if vm[2] else cloud.vm_create_log).append(entry)
+    elif call.method == "POST" and call.kind and not call.name:
         entry["body"] = call.body
         cloud.create_log.append(entry)
     elif call.method == "DELETE" and call.is_for_tpus:
@@ -97,6 +103,8 @@ def _check_access(cloud: Cloud, call: Call) -> None:
     if parts := _COMPUTE_PATH.fullmatch(call.path):
         permission = compute.permission(call.method, parts[1] or "")
         message = f"Required '{permission}' permission for '{call.path.split('/', 3)[-1]}'"
+    elif not call.is_for_tpus:
+        return
     else:
         # Queued resources have no permissions of their own.
         kind = {"": "locations", "operations": "operations"}.get(call.kind, "nodes")
@@ -109,7 +117,12 @@ def _check_access(cloud: Cloud, call: Call) -> None:
 
 def _dispatch(cloud: Cloud, call: Call) -> Json:
     if parts := _COMPUTE_PATH.fullmatch(call.path):
-        return compute.answer(cloud.group, parts[1] or "", call.query, call.body)
+        return compute.answer(cloud, call.method, parts[1] or "", call.query, call.body)
+    if parts := _IMAGE_PATH.fullmatch(call.path):
+        return vm_calls.image(*parts.groups())
+    if _OS_LOGIN_PATH.fullmatch(call.path):
+        project = cloud.project
+        return project.import_key(call.caller, call.body["key"]) if call.body else project.login_profile(call.caller)
     if call.is_for_tpus and not call.kind:
         return {"locations": [{"name": location(zone), "locationId": zone} for zone in ZONES]}
     if call.kind == "operations":

@@ -9,11 +9,14 @@ from .access import Access, Caller, check_who
 from .client import Client
 from .disk import empty
 from .group import Group
+from .machine import Children
 from .names import QUEUED_RESOURCE, USER, ZONE, ZONES
 from .plan import Plan
+from .project import Project
 from .resources import Json, Node, Refusal, Request
 from .service import Service
 from .storage import Storage
+from .vms import Vms
 from .worker import Worker
 
 _OUTAGES = {
@@ -38,18 +41,23 @@ class Outage:
 
 
 class Cloud:
-    def __init__(self, plan: Plan, workers: list[Worker], client: Client) -> None:
+    def __init__(self, plan: Plan, workers: list[Worker], client: Client, children: Children) -> None:
         slices = [list(group) for _, group in itertools.groupby(workers, lambda worker: worker.place.slice)]
         self.service = Service(slices, client.plain_key)
         is_regional = plan.group == "regional"
         self.group = Group(workers, is_regional, client.plain_key, client.gcloud_key) if plan.group else None
+        self.vms = Vms(plan, children, client.plain_key)
+        self.project = Project(self.service, self.group, self.vms)
+        self.computers = [client]
         self.access, self.storage = Access(), Storage()
         self.has_expired_login = False
         self.queued_by_count = False
         self.calls: list[str] = []
         self.create_log: list[Json] = []
         self.delete_log: list[Json] = []
-        self._plan, self._workers, self._client = plan, workers, client
+        self.vm_create_log: list[Json] = []
+        self.vm_delete_log: list[Json] = []
+        self._plan, self._workers, self._client, self._children = plan, workers, client, children
         self._outage: Outage | None = None
 
     def outage_for(self, method: str, caller: Caller) -> Outage | None:
@@ -112,20 +120,31 @@ class Cloud:
         self.service.remove(self._tenants(slice_index))
 
     def wipe(self) -> None:
-        for worker in self._workers:
+        machines = [*self._workers, *self.vms.machines]
+        for worker in machines:
             worker.power_off()
-        for worker in self._workers:
+        for worker in machines:
             worker.wipe()
         empty(self._plan.bucket)
 
     def trust_host_keys(self) -> None:
-        self._client.trust(
-            "".join(
-                f"{w.place.address},{w.place.internal_address},{w.place.hostname} {w.host_key}\n"
-                for w in self._workers
-                if w.host_key
-            )
-        )
+        for computer in self.computers:
+            computer.trust(self._known_hosts())
+
+    # More machines on the user's side
+
+    def add_computer(self) -> int:
+        number = len(self.computers) + 1
+        computer = Client(self._plan, self._children, self._client, f"-{number}")
+        computer.trust(self._known_hosts())
+        computer.power_on()
+        self.computers.append(computer)
+        return number
+
+    def add_host(self, name: str) -> int:
+        number = self.vms.add_host(name)
+        self.trust_host_keys()
+        return number
 
     # What the API says and allows
 
@@ -183,6 +202,12 @@ class Cloud:
     def deletes(self) -> list[Json]:
         return self.delete_log
 
+    def vm_creates(self) -> list[Json]:
+        return self.vm_create_log
+
+    def vm_deletes(self) -> list[Json]:
+        return self.vm_delete_log
+
     def most_alive(self) -> dict[str, int]:
         return self.service.most_alive
 
@@ -191,6 +216,10 @@ class Cloud:
 
     def queued_resources(self) -> list[Json]:
         return [formats.describe_request(request) for request in self.service.requests if request.state]
+
+    def _known_hosts(self) -> str:
+        machines = [machine for machine in (*self._workers, *self.vms.hosts) if machine.host_key]
+        return "".join(f"{m.place.address},{m.place.internal_address},{m.place.hostname} {m.host_key}\n" for m in machines)
 
     def _tenants(self, slice_index: int | None) -> list[Node]:
         return [node for index, node in sorted(self.service.tenants.items()) if slice_index in (None, index)]

@@ -1,12 +1,14 @@
-"""Answers the calls of the Compute Engine API that gcloud makes for an instance group and its VMs."""
+"""Answers the calls of the Compute Engine API that gcloud makes for the project, an instance group and its VMs."""
 
 import re
 
+from . import vm_calls
+from .cloud import Cloud
+from .compute_formats import LINK, guest_attributes, metadata_of, operation, scope_field, values_in
 from .group import Group, Vm
-from .names import GROUP, PROJECT, ZONE
+from .names import DEFAULT_ACCOUNT, GROUP, PROJECT, ZONE
 from .resources import Json, Refusal
 
-_LINK = f"https://www.googleapis.com/compute/v1/projects/{PROJECT}"
 _TEMPLATE = "global/instanceTemplates/test-template"
 _LISTING = re.compile(
     r"(aggregated|global|\w+/[\w-]+)/(instances|instanceGroup(?:Manager)?s|instanceTemplates|autoscalers|operations)"
@@ -25,18 +27,22 @@ def permission(method: str, path: str) -> str:
     return f"compute.{kind}.{verb or verbs.get(method, 'update')}"
 
 
-def answer(group: Group | None, path: str, query: dict[str, str], body: Json) -> Json:
+def answer(cloud: Cloud, method: str, path: str, query: dict[str, str], body: Json) -> Json:
     """`path` is what follows the project."""
+    group = cloud.group
     if not path:
-        return {"name": PROJECT, "commonInstanceMetadata": _metadata(group.project_metadata) if group else {}}
+        metadata = metadata_of(cloud.project.metadata)
+        return {"name": PROJECT, "defaultServiceAccount": DEFAULT_ACCOUNT, "commonInstanceMetadata": metadata}
+    if path == "setCommonInstanceMetadata":
+        return _set_project_metadata(cloud, body)
+    if about_a_vm := vm_calls.answer(cloud.vms, method, path, body):
+        return about_a_vm
     if listing := _LISTING.fullmatch(path):
-        return _list(group, *listing.groups())
-    if operation := re.fullmatch(r"(.+)/operations/on-(\w*)(/wait)?", path):
-        return _operation(operation[1], bytes.fromhex(operation[2]).decode(), "DONE")
+        return _with_single_vms(cloud, _list(group, *listing.groups()), *listing.groups())
+    if asked := re.fullmatch(r"(.+)/operations/on-(\w*)(/wait)?", path):
+        return operation(asked[1], bytes.fromhex(asked[2]).decode(), "DONE")
     resource, verb = "/".join(path.split("/")[:4]), "".join(path.split("/")[4:])
     if group:
-        if path == "setCommonInstanceMetadata":
-            return _set_project_metadata(group, body)
         if path == _TEMPLATE:
             return _template(group)
         if resource == f"{group.scope}/instanceGroupManagers/{GROUP}":
@@ -47,38 +53,17 @@ def answer(group: Group | None, path: str, query: dict[str, str], body: Json) ->
     raise Refusal(404, f"The resource 'projects/{PROJECT}/{resource}' was not found")
 
 
-def _metadata(values: dict[str, str]) -> Json:
-    return {"fingerprint": "AAAA", "items": [{"key": key, "value": value} for key, value in values.items()]}
-
-
-def _values(metadata: Json) -> dict[str, str]:
-    return {item["key"]: item["value"] for item in metadata.get("items", [])}
-
-
-def _scope_field(scope: str) -> Json:
-    """`zones/Z` as the `zone` of a resource, `regions/R` as its `region`."""
-    return {} if scope == "global" else {scope.partition("s/")[0]: f"{_LINK}/{scope}"}
-
-
-def _operation(scope: str, target: str = "", status: str = "RUNNING") -> Json:
-    """Its name holds its target, so none need be remembered."""
-    name = f"on-{target.encode().hex()}"
-    links = {"targetLink": f"{_LINK}/{scope}/{target}" if target else _LINK, "selfLink": f"{_LINK}/{scope}/operations/{name}"}
-    return _scope_field(scope) | links | {"name": name, "operationType": "update", "status": status}
-
-
-def _set_project_metadata(group: Group, body: Json) -> Json:
-    if not group.traits.project_is_writable:
+def _set_project_metadata(cloud: Cloud, body: Json) -> Json:
+    if cloud.group and not cloud.group.traits.project_is_writable:
         raise Refusal(403, f"Required 'compute.projects.setCommonInstanceMetadata' permission for 'projects/{PROJECT}'")
-    group.project_metadata = _values(body)
-    group.install_keys()
-    return _operation("global")
+    cloud.project.set_metadata(values_in(body))
+    return operation("global")
 
 
 def _on_group(group: Group, verb: str, query: dict[str, str]) -> Json:
     if verb == "resize":
         group.resize(int(query["size"]))
-        return _operation(group.scope, f"instanceGroupManagers/{GROUP}")
+        return operation(group.scope, f"instanceGroupManagers/{GROUP}")
     if verb == "listManagedInstances":
         return {"managedInstances": [_member(group, vm) for vm in sorted(group.vms, key=lambda vm: vm.name)]}
     return _manager(group)
@@ -86,12 +71,11 @@ def _on_group(group: Group, verb: str, query: dict[str, str]) -> Json:
 
 def _on_vm(group: Group, vm: Vm, verb: str, body: Json) -> Json:
     if verb == "setMetadata":
-        vm.metadata = {"ssh-keys": _values(body).get("ssh-keys", "")}
+        vm.metadata = {"ssh-keys": values_in(body).get("ssh-keys", "")}
         group.install_keys()
-        return _operation(f"zones/{ZONE}", f"instances/{vm.name}")
+        return operation(f"zones/{ZONE}", f"instances/{vm.name}")
     if verb == "getGuestAttributes":
-        kind, _, key = vm.worker.host_key.partition(" ")
-        return {"queryValue": {"items": [{"namespace": "hostkeys", "key": kind, "value": key}]}}
+        return guest_attributes(vm.worker)
     return _instance(group, vm)
 
 
@@ -101,16 +85,16 @@ def _scheduling(group: Group) -> Json:
 
 def _template(group: Group) -> Json:
     properties = {"machineType": group.traits.machine, "scheduling": _scheduling(group)}
-    return {"name": "test-template", "selfLink": f"{_LINK}/{_TEMPLATE}", "properties": properties}
+    return {"name": "test-template", "selfLink": f"{LINK}/{_TEMPLATE}", "properties": properties}
 
 
 def _manager(group: Group) -> Json:
-    policy = {"workloadPolicy": f"{_LINK}/regions/r/resourcePolicies/test-policy"} if group.traits.is_slice else {}
-    return _scope_field(group.scope) | {
+    policy = {"workloadPolicy": f"{LINK}/regions/r/resourcePolicies/test-policy"} if group.traits.is_slice else {}
+    return scope_field(group.scope) | {
         "name": GROUP,
-        "selfLink": f"{_LINK}/{group.scope}/instanceGroupManagers/{GROUP}",
-        "instanceGroup": f"{_LINK}/{group.scope}/instanceGroups/{GROUP}",
-        "instanceTemplate": f"{_LINK}/{_TEMPLATE}",
+        "selfLink": f"{LINK}/{group.scope}/instanceGroupManagers/{GROUP}",
+        "instanceGroup": f"{LINK}/{group.scope}/instanceGroups/{GROUP}",
+        "instanceTemplate": f"{LINK}/{_TEMPLATE}",
         "targetSize": group.size,
         "resourcePolicies": policy,
         "status": {"appliedAcceleratorTopologies": [{"state": group.traits.slice_state}]} if policy and group.vms else {},
@@ -119,7 +103,7 @@ def _manager(group: Group) -> Json:
 
 
 def _member(group: Group, vm: Vm) -> Json:
-    member = {"name": vm.name, "instance": f"{_LINK}/zones/{ZONE}/instances/{vm.name}", "currentAction": vm.action}
+    member = {"name": vm.name, "instance": f"{LINK}/zones/{ZONE}/instances/{vm.name}", "currentAction": vm.action}
     if vm.status:
         return member | {"id": str(vm.id), "instanceStatus": vm.status}
     error = {"code": "ZONE_RESOURCE_POOL_EXHAUSTED", "message": f"The zone '{ZONE}' does not have enough resources."}
@@ -136,32 +120,41 @@ def _instance(group: Group, vm: Vm) -> Json:
         "name": vm.name,
         "id": str(vm.id),
         "status": vm.status,
-        "zone": f"{_LINK}/zones/{ZONE}",
-        "selfLink": f"{_LINK}/zones/{ZONE}/instances/{vm.name}",
-        "machineType": f"{_LINK}/zones/{ZONE}/machineTypes/{traits.machine}",
+        "zone": f"{LINK}/zones/{ZONE}",
+        "selfLink": f"{LINK}/zones/{ZONE}/instances/{vm.name}",
+        "machineType": f"{LINK}/zones/{ZONE}/machineTypes/{traits.machine}",
         "creationTimestamp": vm.created,
         "lastStartTimestamp": vm.started,
         "scheduling": _scheduling(group),
         "networkInterfaces": [{"name": "nic0", "networkIP": place.internal_address, "accessConfigs": [external]}],
-        "metadata": _metadata(metadata),
+        "metadata": metadata_of(metadata),
     }
 
 
 def _instances(group: Group) -> list[Json]:
     """With a VM of a group of a like name, and one of a namesake in another region."""
     instances = [_instance(group, vm) for vm in group.vms if vm.status]
-    zone = f"{_LINK}/zones/{ZONE}"
+    zone = f"{LINK}/zones/{ZONE}"
     owners = (f"{group.scope}/instanceGroupManagers/{GROUP}-2", f"regions/far/instanceGroupManagers/{GROUP}")
     for index, owner in enumerate(owners):
-        metadata = _metadata({"created-by": f"projects/123456789012/{owner}", "agent-worker-number": "0"})
+        metadata = metadata_of({"created-by": f"projects/123456789012/{owner}", "agent-worker-number": "0"})
         stranger = {"name": f"{GROUP}-2-zzz{index}", "id": str(index + 1), "status": "RUNNING", "metadata": metadata}
         instances.append(stranger | {"zone": zone, "selfLink": f"{zone}/instances/{stranger['name']}"})
     return sorted(instances, key=lambda instance: instance["name"])
 
 
 def _preemption(vm_id: int, moment: str) -> Json:
-    operation = _operation(f"zones/{ZONE}", f"instances/{vm_id}", "DONE")
-    return operation | {"operationType": "compute.instances.preempted", "targetId": str(vm_id), "insertTime": moment}
+    done = operation(f"zones/{ZONE}", f"instances/{vm_id}", "DONE")
+    return done | {"operationType": "compute.instances.preempted", "targetId": str(vm_id), "insertTime": moment}
+
+
+def _with_single_vms(cloud: Cloud, listed: Json, scope: str, kind: str) -> Json:
+    for vm in cloud.vms.alive if kind == "instances" else ():
+        if scope == "aggregated":
+            listed["items"].setdefault(f"zones/{vm.zone}", {}).setdefault(kind, []).append(vm_calls.describe(vm))
+        elif scope == f"zones/{vm.zone}":
+            listed.setdefault("items", []).append(vm_calls.describe(vm))
+    return listed
 
 
 def _list(group: Group | None, scope: str, kind: str) -> Json:

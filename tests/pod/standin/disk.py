@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from collections.abc import Container
 from pathlib import Path
 
 from . import linux
@@ -12,9 +13,11 @@ _ROOMY = "size=50%,nr_inodes=1m"
 _FILLER_BYTES = 8 << 20
 
 
-def empty(folder: Path) -> None:
+def empty(folder: Path, but: Container[str] = ()) -> None:
     """Keeps the folder itself, which a test may hold open."""
     for entry in folder.iterdir():
+        if entry.name in but:
+            continue
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
         else:

@@ -54,13 +54,11 @@ class Group:
         self.vms: list[Vm] = []  # In the workers' order.
         # gcloud finds its default key in place, which spares every test the upload.
         self.project_metadata = {"ssh-keys": f"{USER}:{gcloud_key} pod"}
-        self.metadata_port = 0
         self.preemptions: list[tuple[int, str]] = []  # The id of a VM, and when.
         self._workers, self._plain_key = workers, plain_key
         self._ids = itertools.count(8001)
         self._resizes: list[int] = []
         self._due = 0.0
-        self._told_of_metadata: set[Worker] = set()
 
     # What tests stage and inspect
 
@@ -133,7 +131,7 @@ class Group:
             own = self.traits.metadata | vm.metadata
             sources = [own] if own.get("block-project-ssh-keys", "").lower() == "true" else [own, self.project_metadata]
             entries = [line for source in sources for line in source.get("ssh-keys", "").splitlines()]
-            vm.worker.authorize([self._plain_key, *(entry.partition(":")[2] for entry in entries)])
+            vm.worker.authorize([f"{USER}:{self._plain_key}", *entries])
 
     def _resize(self, size: int) -> None:
         self.size, self._due = size, time.monotonic() + 0.3
@@ -157,9 +155,5 @@ class Group:
             vm.started, vm.stopped = vm.created, ""
         for worker in (vm.worker for vm in vms):
             worker.await_sshd()
-            if worker not in self._told_of_metadata:
-                server = f"{worker.place.internal_address}:{self.metadata_port}"
-                worker.configure_sshd("", f"SetEnv GCE_METADATA_HOST={server}")
-                self._told_of_metadata.add(worker)
         if vms:
             self.install_keys()

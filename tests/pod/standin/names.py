@@ -13,6 +13,7 @@ QUEUED_RESOURCE = "test-qr"
 USER = "tester"
 HOME = f"/home/{USER}"
 BUCKET = "/run/bucket"  # Where the workers see $POD/bucket.
+HOST_USER = "lab"
 USER_ACCOUNT = f"{USER}@example.com"
 DEFAULT_ACCOUNT = f"{PROJECT_NUMBER}-compute@developer.gserviceaccount.com"  # Of a TPU or a VM that names none.
 API_ADDRESS = ("127.0.0.1", 61080)  # Above the ports that the kernel hands out.
@@ -35,6 +36,11 @@ class Place:
         return f"{self.slice}-{self.index}"
 
     @property
+    def home(self) -> str:
+        """Its login's, below $POD."""
+        return f"workers/{self.label}"
+
+    @property
     def hostname(self) -> str:
         return f"{self.node}-w-{self.index}"
 
@@ -49,6 +55,31 @@ class Place:
     def _address_in(self, network: int) -> str:
         high, low = divmod(self.index, 254)
         return f"127.{network}.{high}.{low + 1}"
+
+
+@dataclass(frozen=True)
+class SidePlace(Place):
+    """Of a machine that is no worker; `node` is its name."""
+
+    @property
+    def label(self) -> str:
+        return f"machine-{self.index}"
+
+    @property
+    def home(self) -> str:
+        return self.label
+
+    @property
+    def hostname(self) -> str:
+        return self.node
+
+    @property
+    def address(self) -> str:
+        return self._address_in(1 + 2 * MAX_SLICES)
+
+    @property
+    def internal_address(self) -> str:
+        return self._address_in(2 + 2 * MAX_SLICES)
 
 
 def places(workers: int, slices: int) -> list[Place]:

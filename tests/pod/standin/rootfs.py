@@ -32,7 +32,7 @@ def enter(plan: Plan, layers: Path, mounts: dict[str, Path]) -> None:
         _overlay_system(root, layers)
     else:
         _mirror_system(root, layers)
-    for private in ("home", "root", "run", "dev"):
+    for private in ("run", "dev"):
         linux.mount("tmpfs", root / private, "mode=755")
     (root / "run/sshd").mkdir()
     (root / "run/lock").mkdir()

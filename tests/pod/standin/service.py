@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Iterable
 
-from .names import ZONES
+from .names import USER, ZONES
 from .resources import Json, Node, Refusal, Request, location
 from .worker import Worker
 
@@ -27,6 +27,7 @@ class Service:
         self.create_seconds: float | None = 0  # None: creates do not end.
         self.most_alive = {"tpus": 0, "requests": 0, "together": 0}
         self._plain_key = plain_key
+        self._project_keys: list[str] = []
         self._ids = itertools.count(7001)
         self._unbuilt: dict[Node, Json] = {}  # With the operation that waits for each.
 
@@ -109,10 +110,15 @@ class Service:
     def set_metadata(self, node: Node, metadata: dict[str, str]) -> None:
         """Also installs the keys in it, which on a real VM is the guest agent's job."""
         node.metadata = metadata
-        uploaded = [line.partition(":")[2] for line in metadata.get("ssh-keys", "").splitlines()]
+        uploaded = [*metadata.get("ssh-keys", "").splitlines(), *self._project_keys]
         if node in self.tenants.values():
             for worker in node.workers:
-                worker.authorize([self._plain_key, *uploaded])
+                worker.authorize([f"{USER}:{self._plain_key}", *uploaded])
+
+    def set_project_keys(self, entries: list[str]) -> None:
+        self._project_keys = entries
+        for node in self.tenants.values():
+            self.set_metadata(node, node.metadata)
 
     def advance(self) -> bool:
         """Takes the steps that are due. Returns whether time alone may bring more."""

@@ -1,7 +1,8 @@
 """Process 1 of the pod: starts the machines, then answers requests until the command ends.
 
 A request on $POD/control is {"to": TARGET, "call": METHOD, "args": [...]}, where TARGET is "cloud", "group",
-"access", "storage", "client" or a worker's rank. The reply is {"result": ...} or {"error": ...}. Two calls carry open files:
+"access", "storage", "vms", "project", "client", "computer-N", "machine-N" or a worker's rank.
+The reply is {"result": ...} or {"error": ...}. Two calls carry open files:
 `spawn` takes stdio, returns a pidfd and later sends the exit status; `open_var_tmp` returns the folder.
 """
 
@@ -19,7 +20,6 @@ from .client import Client
 from .cloud import Cloud
 from .machine import Children
 from .metadata_server import MetadataServer
-from .names import API_URL
 from .plan import SCRATCH, Plan
 from .worker import Worker
 
@@ -49,15 +49,15 @@ class Supervisor:
         self._children = Children()
         self._client = Client(plan, self._children)
         workers = [Worker(plan, place, self._children) for place in plan.places]
-        cloud = Cloud(plan, workers, self._client)
+        cloud = self._cloud = Cloud(plan, workers, self._client, self._children)
         self._service = cloud.service
         self._group = cloud.group
-        self._metadata = MetadataServer(cloud.group) if cloud.group else None
+        self._metadata = MetadataServer(cloud)
         self._targets = {"cloud": cloud, "group": cloud.group, "client": self._client, **dict(enumerate(workers))}
-        self._targets |= {"access": cloud.access, "storage": cloud.storage}
+        self._targets |= {"access": cloud.access, "storage": cloud.storage, "vms": cloud.vms, "project": cloud.project}
         self._events = selectors.DefaultSelector()
         self._api = Api(cloud, plan, self._events)
-        self._client.power_on(API_URL)
+        self._client.power_on()
         if plan.has_tpu and cloud.group:
             cloud.group.fill(len(workers))
         elif plan.has_tpu:
@@ -74,8 +74,7 @@ class Supervisor:
         events = self._events
         events.register(wakeup, selectors.EVENT_READ, lambda: os.read(wakeup, 4096))
         events.register(self._control, selectors.EVENT_READ, self._serve_request)
-        if self._metadata:
-            events.register(self._metadata, selectors.EVENT_READ, self._metadata.handle_request)
+        events.register(self._metadata, selectors.EVENT_READ, self._metadata.handle_request)
 
         ended: list[int] = []
         self._children.watch(self._client.spawn(command, {}, os.getcwd()), ended.append)
@@ -102,8 +101,16 @@ class Supervisor:
                 opened.callback(os.close, file)
             wire.send(connection, reply, returned)
 
+    def _target(self, name: str | int) -> Any:
+        match str(name).split("-"):
+            case ["machine", number]:
+                return self._cloud.vms.machines[int(number)]
+            case ["computer", number]:
+                return self._cloud.computers[int(number) - 1]
+        return self._targets[name]
+
     def _perform(self, request: dict[str, Any], given: list[int], connection: socket.socket) -> tuple[Any, list[int]]:
-        target = self._targets[request["to"]]
+        target = self._target(request["to"])
         match request["call"]:
             case "spawn":
                 pid = target.spawn(*request["args"], given)

@@ -41,12 +41,6 @@ _LIVE_JOB = ("JOB_STATE_QUEUED", "JOB_STATE_PENDING", "JOB_STATE_RUNNING", "JOB_
 _LONGEST_HOLD = 60  # Seconds. The whole pod waits meanwhile.
 
 
-def endpoints(api_url: str) -> dict[str, str]:
-    """The variables that send gcloud here."""
-    paths = dict.fromkeys(("AIPLATFORM", "ARTIFACTREGISTRY", "CLOUDBUILD", "LOGGING"), "") | {"STORAGE": "storage/v1/"}
-    return {f"CLOUDSDK_API_ENDPOINT_OVERRIDES_{name}": api_url + path for name, path in paths.items()}
-
-
 def _now() -> str:
     return datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
