@@ -45,6 +45,9 @@ Finding examine(Turn& turn, const event::Observed& seen, bool is_silent) {
     return turn.has_lasted(true, tpu.doubted_since, kNoNodePatience) ? Finding::lost : Finding::away;
   if (pod.is_dying || (!pod.id.empty() && pod.id != tpu.id)) return Finding::lost;
   tpu.is_gone = false;
+  // We would have acted by now, so this computer has slept, and the silence may be only that of its waking.
+  if (tpu.doubted_since >= tpu.acquired && turn.since(tpu.doubted_since) > kUnhealthyPatience + 3min)
+    tpu.doubted_since = turn.now - Duration(kUnhealthyPatience - 2min).count();
   if (turn.has_lasted(is_silent && !pod.bad_health.empty(), tpu.doubted_since, kUnhealthyPatience))
     return Finding::lost;
   return pod.phase == ready || !pod.bad_health.empty() ? Finding::there : Finding::away;

@@ -1,0 +1,174 @@
+// Single decisions of the keeper's table. night_test.cpp tries them together.
+
+#include "keeper/table.h"
+
+#include "catch.h"
+
+namespace tpu::table_test {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = JobEnd::Kind;
+using Phase = PodState::Phase;
+using Verdict = RunEnd::Verdict;
+
+struct Job {
+  KeeperRules rules{.name = "train",
+                    .cloud = {.places = {"a"}, .may_create = true, .is_patient = true, .has_job = true},
+                    .restarts = 1,
+                    .delete_after = DeleteAfter::end};
+  Transition last{{Progress{.job = "job"}, Acquiring()}};
+  UnixMs now = 1'800'000'000'000;
+
+  Job& on(const Event& event, Duration later = {}) {
+    now += (last.pause + later).count();
+    last = next(rules, last.state, event, now);
+    return *this;
+  }
+  Job& sees(Phase phase, const std::string& health = "", Duration later = {}) {
+    return on(event::Observed{{.phase = phase, .id = "1", .is_ours = true, .bad_health = health}}, later);
+  }
+  Job& starts() { return on(event::Started()); }
+  Job& launches() { return starts().sees(Phase::ready).on(event::Surveyed{.next_run = "run"}); }
+  Job& runs() { return launches().on(event::Launched()); }
+  Job& is_silent() { return on(event::Unreachable{"no answer"}); }
+  Job& ends(Verdict verdict) { return runs().on(event::Followed{{verdict}}).sees(Phase::ready); }
+  Job& copies_logs() { return on(event::Followed()); }
+  template <typename Wanted>
+  bool calls() const {
+    return std::holds_alternative<Wanted>(last.call);
+  }
+  bool has_end(Kind kind) const { return last.state.end() != nullptr && last.state.end()->kind == kind; }
+  bool leaves(Ended::Tpu tpu) const {
+    return last.state.in<Ended>() != nullptr && last.state.in<Ended>()->tpu == tpu;
+  }
+};
+
+TEST_CASE("--delete_after end deletes after every end but those by hand", "[table]") {
+  for (const Kind kind : {Kind::succeeded, Kind::failed, Kind::timed_out, Kind::deadline, Kind::worker_lost,
+                          Kind::pod_lost, Kind::not_reached, Kind::bad_input}) {
+    CHECK(cleanup_for(kind, DeleteAfter::end).deletes);
+    CHECK(cleanup_for(kind, DeleteAfter::success).deletes == (kind == Kind::succeeded));
+    CHECK_FALSE(cleanup_for(kind, DeleteAfter::never).deletes);
+  }
+  for (const Kind kind : {Kind::stopped, Kind::replaced, Kind::turned_away, Kind::deleted})
+    CHECK_FALSE(cleanup_for(kind, DeleteAfter::end).deletes);
+}
+
+TEST_CASE_METHOD(Job, "what a run's end leads to", "[table]") {
+  rules.retries = 1;
+  SECTION("a stall is retried, apart from the restarts") {
+    CHECK(ends(Verdict::stalled).calls<call::Survey>());
+    CHECK(last.state.progress.retries.used == 1);
+    CHECK(last.state.progress.restarts.used == 0);
+  }
+  SECTION("a timeout is final") {
+    CHECK(ends(Verdict::timed_out).has_end(Kind::timed_out));
+  }
+  SECTION("the deadline halts the run") {
+    CHECK(runs().on(event::DeadlinePassed()).calls<call::Halt>());
+  }
+  SECTION("an exit 0 before a preemption is no success") {
+    CHECK(runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::dead).calls<call::Remove>());
+    CHECK(last.state.end() == nullptr);
+  }
+  SECTION("under bad health the workers must answer for 15 minutes") {
+    runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::ready, "TIMEOUT");
+    CHECK_FALSE(on(event::Surveyed(), 13min).has_end(Kind::succeeded));
+    CHECK(sees(Phase::ready).on(event::Surveyed(), 2min).has_end(Kind::succeeded));
+  }
+  SECTION("with no login, the end waits for the workers' word") {
+    CHECK(runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::unknown).calls<call::Observe>());
+    CHECK(sees(Phase::unknown, "", 15min).on(event::Surveyed()).has_end(Kind::succeeded));
+  }
+}
+
+TEST_CASE_METHOD(Job, "when a silent TPU is replaced", "[table]") {
+  runs().is_silent();
+  SECTION("never while it is healthy") {
+    CHECK(sees(Phase::ready).is_silent().sees(Phase::ready, "", 9h).calls<call::Survey>());
+  }
+  SECTION("not if someone deleted it") {
+    CHECK(sees(Phase::absent).sees(Phase::absent).leaves(Ended::Tpu::gone));
+  }
+  SECTION("not if someone stopped it") {
+    CHECK(sees(Phase::stopped).sees(Phase::stopped).leaves(Ended::Tpu::left_dead));
+  }
+  SECTION("not without --create") {
+    rules.cloud.may_create = false;
+    CHECK(sees(Phase::dead).calls<call::Observe>());
+    CHECK(last.state.in<Acquiring>() != nullptr);
+  }
+  SECTION("when it stays unhealthy, and after a refusal only on new silence") {
+    CHECK(
+        sees(Phase::ready, "TIMEOUT").is_silent().sees(Phase::ready, "TIMEOUT", 13min).calls<call::Remove>());
+    CHECK(on(event::Ordered{Refusal{Refusal::Kind::passing}})
+              .sees(Phase::ready, "TIMEOUT")
+              .calls<call::Survey>());
+    CHECK(is_silent().sees(Phase::ready, "TIMEOUT").calls<call::Remove>());
+  }
+  SECTION("not on waking from a long sleep") {
+    CHECK(sees(Phase::ready, "TIMEOUT").is_silent().sees(Phase::ready, "TIMEOUT", 8h).calls<call::Survey>());
+  }
+  SECTION("when a second look finds no node") {
+    const event::Observed hollow{
+        {.phase = Phase::coming, .is_ours = true, .is_dying = true, .lacks_node = true}};
+    CHECK(on(hollow).calls<call::Observe>());
+    CHECK(on(hollow, 45s).calls<call::Remove>());
+  }
+}
+
+TEST_CASE_METHOD(Job, "what comes before the delete", "[table]") {
+  SECTION("another's run puts it off, and a stop cancels it") {
+    ends(Verdict::succeeded).copies_logs().on(event::Done()).sees(Phase::ready);
+    CHECK(on(event::Inspected{.user = "eval"}).calls<call::Observe>());
+    CHECK(sees(Phase::ready).on(event::Inspected{.is_stopped = true}).leaves(Ended::Tpu::left));
+  }
+  SECTION("a path that no worker has keeps the TPU only after a success") {
+    rules.has_fetch = true;
+    const Verdict verdict = GENERATE(Verdict::succeeded, Verdict::failed);
+    ends(verdict).copies_logs().on(event::Fetched{.missing = "out"}).on(event::Done()).sees(Phase::ready);
+    CHECK(leaves(Ended::Tpu::left) == (verdict == Verdict::succeeded));
+  }
+  SECTION("a launch whose answer was lost is fetched from") {
+    rules.has_fetch = true;
+    CHECK(launches().on(event::DeadlinePassed()).on(event::Done()).copies_logs().calls<call::Fetch>());
+  }
+  SECTION("a new launch takes over a TPU that lingers") {
+    rules.linger = 1h;
+    CHECK(ends(Verdict::failed).copies_logs().on(event::Done()).last.state.is_lingering());
+    CHECK(on(event::Inspected{.successor = "next"}).leaves(Ended::Tpu::handed_over));
+  }
+  SECTION("--linger holds before the first run too") {
+    rules.linger = 1h;
+    CHECK(starts().sees(Phase::ready).on(event::Refused{"wrong size"}).last.state.is_lingering());
+    CHECK(on(event::Inspected(), 1h).sees(Phase::ready).on(event::Inspected()).calls<call::Remove>());
+  }
+}
+
+TEST_CASE_METHOD(Job, "--fetch_every copies and goes on following", "[table]") {
+  rules.has_fetch = true;
+  rules.fetch_every = 5min;
+  CHECK(std::get<call::Follow>(runs().last.call).limit == 5min);
+  CHECK(on(event::Followed{{Verdict::running}}).calls<call::Fetch>());
+  CHECK(on(event::Fetched{.problem = "disk full"}).calls<call::Follow>());
+}
+
+TEST_CASE_METHOD(Job, "asking for a TPU", "[table]") {
+  rules.cloud.places = {"a", "b"};
+  starts().sees(Phase::absent);
+  SECTION("a stockout moves on to the next zone") {
+    on(event::Ordered{Refusal{Refusal::Kind::stockout}}).sees(Phase::absent);
+    CHECK(std::get<call::Create>(last.call).place == 1);
+  }
+  SECTION("a stop withdraws the request") {
+    CHECK(on(event::Ordered())
+              .sees(Phase::queued)
+              .on(event::EndedByHand())
+              .sees(Phase::queued)
+              .calls<call::Remove>());
+  }
+}
+
+}  // namespace
+}  // namespace tpu::table_test
