@@ -296,16 +296,17 @@ def test_attach_waits_for_late_lines_and_exits_with_the_jobs_status(pod, vertex)
 
 def test_a_name_that_a_pod_has_too_means_the_newer_run(pod):
     def means_submitted(*flags):
-        result = pod.run("stop", "train", "--debug", *flags, env=state)
+        result = pod.run("stop", "train", "--debug", *config, *flags, env=state)
         assert result.returncode == 0, result.stderr
         return f"custom-jobs cancel {JOB}" in result.stdout
 
+    config = ["--config_file", "pod.toml"]
     state = {"XDG_STATE_HOME": pod.cwd / "state"}
     stored = {"format": 1, "name": "train", "full_name": JOB, "project": "p", "submitted": 1, "has_ended": False}
     write(pod.cwd, {"state/tpu-config/submitted/a.json": json.dumps(stored)})
-    write(pod.cwd, {"tpu-config.toml": f"hosts = ['{pod.hosts[1]}']\n"})
+    write(pod.cwd, {"pod.toml": f"hosts = ['{pod.hosts[1]}']\n"})
     assert means_submitted() and not means_submitted(*pod.hosts)
-    pod.run("--name", "train", "--command", "true", env=state).check_returncode()
+    pod.run(*config, "--name", "train", "--command", "true", env=state).check_returncode()
     assert not means_submitted()
 
 
@@ -326,9 +327,10 @@ def test_the_t5x_example_builds_and_its_entry_point_runs_t5x(pod, vertex):
     write(pod.cwd / "t5x", source_tree(editable) | {"t5x/__init__.py": "__version__ = 1\n", "t5x/main.py": main})
     wheels = [Wheel("t5", "1"), Wheel("sentencepiece", "1")]
     write(pod.cwd / "project", {"my_tasks.py": ""} | {wheel.filename: wheel.build() for wheel in wheels})
-    python = f"TPU_CONFIG_PYTHON={sysconfig.get_python_version()}"  # No other can be downloaded.
-    offline = f"env = ['PIP_NO_INDEX=1', 'PIP_RETRIES=0', 'PIP_FIND_LINKS=/root/project', '{python}']\n"
-    write(pod.cwd, {"tpu-config.toml": offline + EXAMPLE.read_text()})
+    offline = "env = ['PIP_NO_INDEX=1', 'PIP_RETRIES=0', 'PIP_FIND_LINKS=/root/project']\n"
+    python = f"python version={sysconfig.get_python_version()}"  # No other can be downloaded.
+    example = re.sub(r"""recipes = \[(?=\s*["']t5x )""", f"recipes = ['{python}', ", EXAMPLE.read_text())
+    write(pod.cwd, {"tpu-config.toml": offline + example})
 
     result = build_and_run(pod, vertex, "--profile", "eval", "--", *WORDS)
     assert result.returncode == 0, result.stderr
@@ -352,8 +354,9 @@ kill -TERM "$entry_point"; sleep 60
 @pytest.mark.needs("buildah", "git")
 def test_the_image_has_the_uploads_as_a_worker_would_and_passes_on_term(pod, vertex):
     long_name = "n" * 120
-    ignored = {".gitignore": "ignored\n", "ignored": "", "excluded": ""}
-    write(pod.cwd / "code", ignored | dict.fromkeys(["-a\\tb", long_name, "tool"], "") | {".gcloudignore": "*"})
+    ignored = {".gitignore": "ignored\n", "ignored": "", "excluded": "", "not-for-gcloud": "", "not-for-docker": ""}
+    ignored |= {".gcloudignore": "not-for-gcloud\n", ".dockerignore": "not-for-docker\n.dockerignore\n"}
+    write(pod.cwd / "code", ignored | dict.fromkeys(["-a\\tb", long_name, "tool"], ""))
     pod.sh("cd code; git init -q; chmod 644 ./* .g*e; chmod 755 tool; ln -s nowhere link; mkdir ../empty").check_returncode()
     config = "[profile.deps]\nenv = [\"WHEN=it's built\"]\n"
     # The machine's own sudo is in the mounted /usr, so ours is named.
