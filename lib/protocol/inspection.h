@@ -2,7 +2,7 @@
 
 #include "protocol/records.h"
 
-// The answers of inspect.sh.
+// The answers of inspect.sh and stacks.sh.
 namespace tpu {
 
 /// One worker of a run, just now. What is empty does not apply, or could not be read.
@@ -16,6 +16,9 @@ struct Vitals {
 };
 
 Vitals parse_vitals(const WorkerRecord& record, std::string_view answer, const std::string& token);
+
+/// Begins each line of the stacks that a worker adds to a run's stderr before a guard ends it.
+constexpr std::string_view kStackLinePrefix = "py-spy| ";
 
 struct Stack {
   int pid = 0;

@@ -21,8 +21,8 @@ void add_once(Strings& list, const std::string& entry) {
 }  // namespace
 
 std::string occupants_request(const std::string& job_id, const std::string& notice) {
-  return errand_request(worker_code({"root.sh", "chips.sh", "processes.sh", "occupants.sh"},
-                                    "print_occupants", {{"job", job_id}, {"notice", notice}}));
+  return errand_request(
+      worker_code({"occupants.sh"}, "print_occupants", {{"job", job_id}, {"notice", notice}}));
 }
 
 Occupants parse_occupants(std::string_view answer) {

@@ -1,6 +1,7 @@
 #include "protocol/replies.h"
 
-#include "base/duration.h"
+#include "base/errors.h"
+#include "base/ranges.h"
 
 namespace tpu {
 
@@ -21,6 +22,22 @@ Reservation parse_reservation(std::string_view data) {
     }
   }
   return reservation;
+}
+
+std::optional<SilenceReport> parse_silence_report(std::string_view text) {
+  const Strings fields = words(text);
+  if (fields.size() != 5 || parse_time(fields[2]) == 0) return std::nullopt;
+  // Far more than any timeout, and far less than a clock can count.
+  constexpr Duration kLongestSilence = std::chrono::years(50);
+  try {
+    return SilenceReport{.silence = std::min(Duration(parse_time(fields[0])), kLongestSilence),
+                         .has_spoken = fields[1] == "1",
+                         .timeout = std::min(Duration(parse_time(fields[2])), kLongestSilence),
+                         .grace = std::min(Duration(parse_time(fields[3])), kLongestSilence),
+                         .workers = parse_ranges(fields[4]).size()};
+  } catch (const BadInput&) {
+    return std::nullopt;
+  }
 }
 
 StopReport parse_stop_report(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/duration.h"
 #include "base/text.h"
 
 // What a worker says besides a script's output and its end.
@@ -20,6 +21,15 @@ struct Reservation {
   bool skips = false;  ///< --once will find the work done.
 };
 Reservation parse_reservation(std::string_view data);
+
+/// The words of "silence", with which a session begins if the run has a stall timeout and several workers.
+struct SilenceReport {
+  Duration silence{};  ///< Since the worker's last output, or else since its script began.
+  bool has_spoken = false;
+  Duration timeout{}, grace{};  ///< The run's.
+  size_t workers = 0;           ///< How many the run has.
+};
+std::optional<SilenceReport> parse_silence_report(std::string_view text);
 
 /// What ending a run took.
 struct StopReport {

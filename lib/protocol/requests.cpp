@@ -6,32 +6,20 @@
 #include <ctime>
 
 #include "base/digest.h"
-#include "base/embedded.h"
 #include "base/shell.h"
 #include "protocol/greeting.h"
 #include "protocol/records.h"
+#include "protocol/worker_code.h"
 
 namespace tpu {
 namespace {
-
-/// The files without their comment lines, which every worker would have to receive and skip.
-std::string sources(std::initializer_list<std::string_view> files) {
-  std::string text;
-  for (const std::string_view file : files) {
-    for (const std::string& line :
-         split(embedded_files().at(fmt::format("lib/protocol/worker/{}", file)), '\n')) {
-      const std::string_view code = trim(line);
-      if (!code.empty() && !code.starts_with('#')) text.append(code) += '\n';
-    }
-  }
-  return text;
-}
 
 std::string flag(bool on) {
   return on ? "1" : "";
 }
 
-std::string header_of(const RunRecord& run) {
+std::string header_of(const StartFields& fields) {
+  const RunRecord& run = fields.record;
   constexpr size_t kWindowDigits = 7;
   std::string header = fmt::format(
       "format {}\nmark {}\nstarted {}\nranks {}\nname {}\ntitle {}\narguments {}\nlauncher {}\ncommit {}\n"
@@ -40,6 +28,8 @@ std::string header_of(const RunRecord& run) {
       one_line(run.arguments), one_line(run.launcher), run.commit, run.grace.value_or(Duration()).count(),
       run.job, run.attempt, std::stoul(digest({run.id}).substr(0, kWindowDigits), nullptr, 16));
   if (!run.job_digest.empty()) header += "job_digest " + one_line(run.job_digest) + "\n";
+  if (fields.stall_timeout > Duration::zero())
+    header += fmt::format("stall {}\n", fields.stall_timeout.count());
   if (run.has_results) header += "has_results 1\n";
   for (const std::string& place : run.upload_places) header += "upload " + escape_line(place) + "\n";
   return header;
@@ -54,7 +44,7 @@ std::string fields_of(const Envelope& envelope) {
       {"is_new", flag(envelope.is_new)},
       {"may_start", flag(envelope.may_start)},
       {"early_go", flag(envelope.early_go)},
-      {"book", envelope.book},
+      {"ledger", envelope.ledger},
       {"fresh_login", flag(envelope.fresh_login)},
       {"claimed", flag(envelope.claim.has_value())},
       {"replaces", join(envelope.claim.value_or(Strings()), " ")},
@@ -63,14 +53,13 @@ std::string fields_of(const Envelope& envelope) {
       {"skips_ahead", flag(envelope.skips_ahead)},
       {"tail_lines", envelope.tail ? std::to_string(*envelope.tail) : ""},
       {"stop", envelope.stop},
+      {"with_stacks", flag(envelope.with_stacks)},
       {"grace_ms", std::to_string(envelope.grace.count())},
   });
 }
 
 const std::string& driver() {
-  static const std::string code = sources({"record.sh", "driver.sh", "login.sh", "claim.sh", "name.sh",
-                                           "once.sh", "processes.sh", "stop.sh", "end_run.sh", "follow.sh",
-                                           "marks.sh", "prune.sh", "watch.sh", "supervise.sh", "start.sh"});
+  static const std::string code = worker_sources({"record.sh", "start.sh"});
   return code;
 }
 
@@ -112,26 +101,27 @@ std::string seal_with_driver(const Envelope& envelope, const std::string& reques
 }
 
 std::string short_request(const Envelope& envelope, const std::string& request, const std::string& boot) {
-  // Nothing is read from a folder that someone else could have made.
+  // Nothing is read from a folder that someone else could have made. `h` and `_r` are the bootstrap's.
   return fmt::format(
-      "{}d=/var/tmp/tpu-config-$UID\n"
-      "[[ $h == {} && -O $d && ! -L $d && -O $d/drivers/$book.book ]] && . $d/drivers/$book 2>/dev/null && "
-      "book_admits || {{ exec 9<&-; echo \"::hi:: \"!\"$h\"; _r; exit; }}\n"
+      "{}base=/var/tmp/tpu-config-$UID\n"
+      "if ! {{ [[ $h == {} && -O $base && ! -L $base && -O $base/drivers/$ledger.ledger ]] &&\n"
+      ". \"$base/drivers/$ledger\" 2>/dev/null && ledger_admits; }}; then\n"
+      "exec 9<&-\necho \"::hi:: \"!\"$h\"\n_r\nexit\nfi\n"
       "echo \"::hi:: +$h\"\n{}exit\n",
       fields_of(envelope), quote(boot), request);
 }
 
 std::string worker_code(std::initializer_list<std::string_view> files, const std::string& calls,
                         const Variables& fields) {
-  return assignments(fields) + sources(files) + calls + "\n";
+  return assignments(fields) + worker_sources(files) + calls + "\n";
 }
 
 std::string errand_request(const std::string& code) {
-  return fmt::format("{}errand() {{\n{}}}\nanswer errand\n", sources({"record.sh"}), code);
+  return fmt::format("{}errand() {{\n{}}}\nanswer errand\n", worker_sources({"record.sh"}), code);
 }
 
 std::string list_request() {
-  return errand_request(worker_code({"marks.sh", "prune.sh", "list.sh"}, "list_runs"));
+  return errand_request(worker_code({"list.sh"}, "list_runs"));
 }
 
 std::string ping_request() {
@@ -139,18 +129,17 @@ std::string ping_request() {
 }
 
 std::string stop_request(const std::string& run, bool overrides_grace) {
-  return errand_request(
-      worker_code({"processes.sh", "stop.sh", "end_run.sh"},
-                  fmt::format("end_run {} {}\ntrue", quote(run), overrides_grace ? "$grace_ms" : "''")));
+  return errand_request(worker_code({"end_run.sh"}, fmt::format("end_run {} {}\ntrue", quote(run),
+                                                                overrides_grace ? "\"$grace_ms\"" : "''")));
 }
 
 std::string forbid_request(const std::string& job) {
   // The mark lasts as long as the job's records, which the note that forbids it may not.
   return errand_request(
       worker_code({"end_run.sh", "marks.sh"},
-                  "forbid_start || fail 'it has no room to note that the job must not go on'\n"
-                  "mark_job \"$run\" stopped\ntrue",
-                  {{"run", job}}));
+                  "forbid_start \"$job\" || fail 'it has no room to note that the job must not go on'\n"
+                  "mark_job \"$job\" stopped\ntrue",
+                  {{"job", job}}));
 }
 
 std::string mark_job_request(const std::string& job_id, const std::string& mark) {
@@ -162,22 +151,22 @@ std::string mark_job_request(const std::string& job_id, const std::string& mark)
 }
 
 std::string follow_request(const std::string& run, bool as_keeper) {
-  return worker_code({"record.sh", "processes.sh", "stop.sh", "follow.sh"},
+  return worker_code({"record.sh", "follow.sh"},
                      as_keeper ? "open_record\nsign_as_keeper\nfollow" : "open_record\nfollow",
                      {{"run", run}});
 }
 
 std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern) {
-  return worker_code({"record.sh", "follow.sh", "excerpt.sh"}, "excerpt",
+  return worker_code({"record.sh", "excerpt.sh"}, "excerpt",
                      {{"run", run}, {"since", since > 0 ? std::to_string(since) : ""}, {"pattern", pattern}});
 }
 
 std::string inspect_request(const std::string& run, const std::string& function) {
-  return errand_request(worker_code({"processes.sh", "inspect.sh"}, function + "\ntrue", {{"run", run}}));
+  return errand_request(worker_code({"inspect.sh", "stacks.sh"}, function + "\ntrue", {{"run", run}}));
 }
 
 std::string input_request(const std::string& run) {
-  return worker_code({"record.sh", "processes.sh", "stop.sh", "input.sh"}, "feed", {{"run", run}});
+  return worker_code({"record.sh", "input.sh"}, "feed", {{"run", run}});
 }
 
 std::string new_run_id() {
@@ -199,7 +188,7 @@ std::string start_request(const StartFields& fields) {
       {
           {"run", run.id},
           {"script", fields.script},
-          {"header", header_of(run)},
+          {"header", header_of(fields)},
           {"environment",
            fmt::format("TPU_CONFIG_SIZE={} TPU_CONFIG_ATTEMPT={} PYTHONUNBUFFERED=1{}{}", fields.pod_size,
                        run.attempt, run.job.empty() ? "" : " TPU_CONFIG_JOB=" + quote(run.job), given)},
@@ -251,8 +240,12 @@ std::string orders::leave(NotStarted::Cause cause, const std::string& why) {
                      one_line(why));
 }
 
-std::string orders::stop(Halted::Cause cause) {
-  return fmt::format("stop {}\n", name_of(cause));
+std::string orders::stop(Halted::Cause cause, bool with_stacks) {
+  return fmt::format("stop {}{}\n", name_of(cause), with_stacks ? " with_stacks" : "");
+}
+
+std::string orders::timer(std::optional<Duration> silence) {
+  return silence ? fmt::format("timer {}\n", silence->count()) : "timer -\n";
 }
 
 }  // namespace tpu

@@ -28,10 +28,11 @@ struct Envelope {
   std::uint64_t from_out = 0, from_err = 0;
   bool skips_ahead = false;  ///< We have not read up to those offsets, so the end may lie before them.
   std::optional<int> tail;
-  std::string stop;  ///< Why the script is to be ended at once, if it is.
+  std::string stop;          ///< Why the script is to be ended at once, if it is.
+  bool with_stacks = false;  ///< Its stacks go into the log before that.
   Duration grace{};
   bool early_go = false;  ///< Start without waiting for a "go".
-  std::string book;       ///< The kept driver of a short request, or of one that was not heard of again.
+  std::string ledger;     ///< The kept driver of a short request, or of one that was not heard of again.
 };
 
 /// The bytes to send after the greeting.
@@ -45,7 +46,7 @@ bool is_current_driver(const std::string& name);
 std::string seal_with_driver(const Envelope& envelope, const std::string& request,
                              const std::string& keep_as);
 /// A start request without the driver. The worker greets with whether it takes it, which it does if it is
-/// still on that boot and has the driver of `envelope.book`. If not, it waits for another request.
+/// still on that boot and has the driver of `envelope.ledger`. If not, it waits for another request.
 std::string short_request(const Envelope& envelope, const std::string& request, const std::string& boot);
 
 /// Bash in which `calls` may use the functions of these files of protocol/worker/, and of record.sh.
@@ -68,7 +69,7 @@ std::string mark_job_request(const std::string& job_id, const std::string& mark)
 std::string follow_request(const std::string& run, bool as_keeper = false);
 /// For the verb logs. `since` and `pattern` may be 0 and empty.
 std::string excerpt_request(const std::string& run, UnixMs since, const std::string& pattern);
-/// An errand that calls one function of inspect.sh.
+/// An errand that calls print_status or print_stacks.
 std::string inspect_request(const std::string& run, const std::string& function);
 /// For the session that feeds a script's stdin.
 std::string input_request(const std::string& run);
@@ -123,7 +124,9 @@ std::string learn(const std::string& code);
 std::string prepare(const std::string& code);
 std::string replace(const Strings& runs);
 std::string leave(NotStarted::Cause cause, const std::string& why);
-std::string stop(Halted::Cause cause);
+std::string stop(Halted::Cause cause, bool with_stacks = false);
+/// Gives the worker the stall timer, with the pod's silence so far; or with nothing, takes it away.
+std::string timer(std::optional<Duration> silence);
 
 }  // namespace orders
 

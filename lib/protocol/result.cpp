@@ -77,7 +77,7 @@ Result parse_ending(std::string_view text) {
   } else if (halt != kHaltCauses.end()) {
     Halted halted{static_cast<Halted::Cause>(halt - kHaltCauses.begin())};
     if (halted.cause == Halted::Cause::stalled)
-      result.trouble.cause = "it was silent for all of --stall_timeout";
+      result.trouble.cause = "the whole pod was silent for all of --stall_timeout";
     if (halted.cause == Halted::Cause::matched)
       result.trouble.cause = "--fail_on matched" + (rest.empty() ? "" : ": " + rest);
     if (halted.cause == Halted::Cause::input_cut) result.trouble.cause = "its input was cut short";

@@ -30,6 +30,10 @@ Activity::Kind activity_of(const Worker& worker) {
   return stage >= Stage::connecting && stage <= Stage::greeting ? Kind::connecting : Kind::waiting;
 }
 
+bool was_halted_for(const Result& result, Halted::Cause cause) {
+  return result.is<Halted>() && std::get<Halted>(result.ending).cause == cause;
+}
+
 /// Decisions about the pod are made between events, never inside a worker's own. Each change of one
 /// worker takes constant time.
 class PodRun : private Worker::Surroundings {
@@ -41,6 +45,7 @@ class PodRun : private Worker::Surroundings {
         rules_(rules),
         listener_(listener),
         losses_(rules.check_health),
+        stalls_(ids.size()),
         relay_{.workers = ids.size(), .is_off = rules.uploads_directly},
         seen_(ids.size()) {
     Surroundings& surroundings = *this;
@@ -62,7 +67,11 @@ class PodRun : private Worker::Surroundings {
       loop_.run_until([this] {
         do {
           take_changes();
+          while (std::exchange(relay_.has_news, false)) {
+            for (Worker& worker : workers_) worker.poll_delivery();
+          }
           if (!stopping_) advance();
+          if (std::exchange(has_new_speaker_, false)) watch_for_stall();
         } while (!changed_.empty());
         apply_backpressure();
         return finished_ == workers_.size() || leaving_;
@@ -94,8 +103,11 @@ class PodRun : private Worker::Surroundings {
   void on_changed(size_t index) override { changed_.push_back(index); }
   const Strings& runs_to_replace() const override { return runs_to_replace_; }
   Relay& relay() override { return relay_; }
+  StallWatch& stall_watch() override { return stalls_; }
 
   void on_output(size_t index, const Chunk& chunk) override {
+    // What comes with a time was in the log before the worker reported its silence.
+    if (chunk.time == 0 && stalls_.on_output(index, now())) has_new_speaker_ = true;
     Chunk dated = chunk;
     if (dated.time == 0 && task_.is_whole_log) dated.time = unix_now();
     if (!rules_.tap || rules_.tap(index, dated)) listener_.on_output(index, dated);
@@ -122,7 +134,8 @@ class PodRun : private Worker::Surroundings {
       if (input_ && worker.stage() == Stage::done) input_->close(index);
       if (rules_.fail_fast && !stopping_ && worker.is_failing())
         stop_all(fmt::format("--fail_fast: {} printed a line that matches --fail_on, so ",
-                             label_of({worker.result().id})));
+                             label_of({worker.result().id})),
+                 Halted::Cause::stopped, /*with_stacks=*/true);
       if (task_.files && !worker.has_files_to_move() && !std::exchange(seen_[index].has_moved_files, true) &&
           ++moved_ == workers_.size()) {
         report_transfers();
@@ -157,8 +170,37 @@ class PodRun : private Worker::Surroundings {
     if (stopping_ || result.status() == Status::ok) return;
     if (task_.all_or_none && permit_ < Permit::await_turn) {
       stop_all(std::nullopt);
+    } else if (rules_.fail_fast && was_halted_for(result, Halted::Cause::stalled)) {
+      // It only kept the timer, and is no more to blame than the others.
+      stop_all("--stall_timeout has passed, so ", Halted::Cause::stalled);
     } else if (rules_.fail_fast) {
-      stop_all(fmt::format("--fail_fast: {} {}, so ", label_of({result.id}), name_of(result.status())));
+      stop_all(fmt::format("--fail_fast: {} {}, so ", label_of({result.id}), name_of(result.status())),
+               Halted::Cause::stopped, was_halted_for(result, Halted::Cause::matched));
+    }
+  }
+
+  void watch_for_stall() {
+    if (!stalls_.is_on() || stopping_ || leaving_) return;
+    std::vector<StallWatch::Presence> presences;
+    presences.reserve(workers_.size());
+    for (const Worker& worker : workers_) presences.push_back(worker.presence());
+    const StallWatch::Decision decision = stalls_.decide(presences, now());
+    for (const auto& [index, silence] : decision.timers) workers_[index].set_stall_timer(silence);
+    if (decision.asks_again) {
+      for (Worker& worker : workers_) worker.ask_again();
+    }
+    if (decision.has_stalled) stop_stalled();
+  }
+
+  /// Workers that wait their turn still get it.
+  void stop_stalled() {
+    const std::string reason =
+        fmt::format("--stall_timeout: no worker has printed for {}, so ", format_duration(stalls_.timeout()));
+    if (rules_.fail_fast || !rules_.parallel) return stop_all(reason, Halted::Cause::stalled);
+    for (size_t i = 0; i < workers_.size(); ++i) {
+      if (workers_[i].presence() != StallWatch::Presence::running) continue;
+      stalls_.on_stalled(i);
+      workers_[i].stop(Halted::Cause::stalled);
     }
   }
 
@@ -193,16 +235,19 @@ class PodRun : private Worker::Surroundings {
   }
 
   /// With no `reason`, nothing is said.
-  void stop_all(const std::optional<std::string>& reason) {
+  void stop_all(const std::optional<std::string>& reason, Halted::Cause cause = Halted::Cause::stopped,
+                bool with_stacks = false) {
     stopping_ = true;
     Workers running;
+    Duration grace{};
     for (Worker& worker : workers_) {
-      worker.stop(Halted::Cause::stopped);
+      worker.stop(cause, with_stacks);
+      grace = std::max(grace, worker.grace());
       if (worker.stopping()) running.push_back(worker.result().id);
     }
     if (!reason || running.empty()) return;
     listener_.on_notice(fmt::format("{}stopping {}: TERM now, KILL after {}; Ctrl-C{} leaves at once",
-                                    *reason, label_of(running), format_duration(task_.grace),
+                                    *reason, label_of(running), format_duration(grace),
                                     result_.end == PodResult::End::interrupted ? " again" : ""));
   }
 
@@ -228,6 +273,7 @@ class PodRun : private Worker::Surroundings {
         worker.tick();
         losses_.look_at(worker);
       }
+      watch_for_stall();
       if (rules_.leaves_on_loss && losses_.has_heard_last_words()) leaving_ = true;
       if (!stopping_ && listener_.reader_left()) {
         result_.end = PodResult::End::reader_left;
@@ -266,6 +312,7 @@ class PodRun : private Worker::Surroundings {
   const RunRules& rules_;
   RunListener& listener_;
   LossWatch losses_;
+  StallWatch stalls_;
   Relay relay_;
   std::vector<std::unique_ptr<Link>> links_;
   std::deque<Worker> workers_;
@@ -288,6 +335,7 @@ class PodRun : private Worker::Surroundings {
   bool stopping_ = false;
   bool leaving_ = false;  ///< Without waiting for the workers.
   bool paused_ = false;
+  bool has_new_speaker_ = false;
 };
 
 }  // namespace

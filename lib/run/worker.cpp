@@ -10,6 +10,7 @@ using namespace std::chrono_literals;
 constexpr Duration kBeat = 1s;         // A worker drops a client that has been silent for 5 s.
 constexpr Duration kTimeToLeave = 2s;  // A reservation that is not given back ends with its session.
 constexpr Duration kTimeToKill = 20s;  // Beyond the grace, for KILL and for word of it.
+constexpr Duration kTimeForStacks = 10s;
 // `exec > >(tee log)` delivers its last line after the script has ended, while `nohup x &` never closes.
 constexpr Duration kDrainQuiet = 250ms;
 constexpr Duration kLongestDrain = 1s;
@@ -28,7 +29,8 @@ Worker::Worker(size_t index, const WorkerId& id, const Task& task, Link& link, S
       surroundings_(surroundings),
       result_{id},
       transcript_(task.token),
-      needs_transfer_(task.files.has_value()) {
+      needs_transfer_(task.files.has_value()),
+      grace_(task.grace) {
   if (const auto offsets = task.offsets.find(id.rank); offsets != task.offsets.end())
     transcript_.skip_to(offsets->second);
   if (task.files && !is_errand()) delivery_.emplace(id, *task.files, surroundings.relay());
@@ -98,6 +100,13 @@ void Worker::on_reply(const Reply& reply) {
   } else if (reply.kind == "failing") {
     is_failing_ = true;
     surroundings_.on_changed(index_);
+  } else if (reply.kind == "silence") {
+    if (const auto report = parse_silence_report(reply.words)) {
+      run_grace_ = report->grace;
+      surroundings_.stall_watch().on_report(index_, *report, surroundings_.now());
+    }
+  } else if (reply.kind == "stalled") {
+    surroundings_.stall_watch().on_stalled(index_);
   } else if (reply.kind == "answer") {
     result_.answer = reply.data;
   } else if (reply.kind == "contested") {
@@ -126,7 +135,12 @@ void Worker::on_reply(const Reply& reply) {
   }
 }
 
+void Worker::poll_delivery() {
+  if (stage_ == Stage::relaying) deliver(delivery_->poll(surroundings_.now()));
+}
+
 void Worker::deliver(Delivery::Move move) {
+  if (!move.refusal.empty()) return leave(NotStarted::Cause::name_taken, move.refusal);
   if (!move.notice.empty()) surroundings_.on_notice(index_, move.notice);
   if (move.waits) {
     if (stage_ != Stage::relaying) enter(Stage::relaying);
@@ -221,16 +235,41 @@ void Worker::finish(Result result) {
   enter(Stage::done);
 }
 
-void Worker::stop(Halted::Cause why) {
+StallWatch::Presence Worker::presence() const {
+  using Presence = StallWatch::Presence;
+  if (stage_ != Stage::done)
+    return may_be_running() && stage_ != Stage::draining ? Presence::running : Presence::absent;
+  const bool was_missed = task_.kind == Task::Kind::follow && result_.status() == Status::unreachable;
+  return was_missed || result_.may_be_running() ? Presence::lost : Presence::absent;
+}
+
+void Worker::ask_again() {
+  if (stage_ != Stage::working || stop_) return;
+  link_.close();
+  trying_since_ = surroundings_.now();
+  enter(Stage::resting, Duration::zero());
+}
+
+void Worker::set_stall_timer(std::optional<Duration> silence) {
+  // Between sessions it is told nothing, and the next report makes up for that.
+  if (stage_ == Stage::working) link_.send(orders::timer(silence));
+}
+
+void Worker::stop(Halted::Cause why, bool with_stacks) {
   if (stop_ || stage_ == Stage::done || stage_ == Stage::draining || stage_ == Stage::leaving) return;
   if (!may_be_running()) return leave(NotStarted::Cause::stopped);
   if (is_failing_) why = Halted::Cause::matched;
   stop_ = why;
-  stop_deadline_ = surroundings_.now() + task_.grace + kTimeToKill;
+  stops_with_stacks_ = with_stacks;
+  // Any follower may find a stall, also one that was never meant to stop the run.
+  if (why == Halted::Cause::stalled) grace_ = std::max(grace_, run_grace_);
+  const bool logs_stacks = with_stacks || why == Halted::Cause::stalled || why == Halted::Cause::matched;
+  stop_deadline_ =
+      surroundings_.now() + grace_ + kTimeToKill + (logs_stacks ? kTimeForStacks : Duration::zero());
   if (stage_ != Stage::working || is_failing_) return;  // The next request carries it.
   // A follower's worker may not have started, and only a new request can cancel that.
   const bool is_heard = task_.kind == Task::Kind::start && surroundings_.now() - last_beat_ < 3 * kBeat;
-  if (is_heard) return link_.send(orders::stop(why));
+  if (is_heard) return link_.send(orders::stop(why, with_stacks));
   drop({"the connection was idle"});
 }
 
@@ -301,7 +340,7 @@ void Worker::tick() {
       return drop({"its shell did not answer", "check that its start-up files neither hang nor read stdin"});
     case Stage::relaying:
       beat();
-      if (stage_ == Stage::relaying) deliver(delivery_->poll(now));
+      poll_delivery();
       break;
     case Stage::connecting:
       break;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "base/backoff.h"
 #include "protocol/greeting.h"
 #include "protocol/requests.h"
 #include "protocol/transcript.h"
 #include "run/delivery.h"
+#include "run/stall_watch.h"
 #include "run/task.h"
 #include "run/transport.h"
 
@@ -46,13 +48,19 @@ class Worker : private Link::Listener, private Transcript::Listener {
     /// The runs that the launch is to stop, on all of its workers.
     virtual const Strings& runs_to_replace() const = 0;
     virtual Relay& relay() = 0;
+    virtual StallWatch& stall_watch() = 0;
   };
 
   Worker(size_t index, const WorkerId& id, const Task& task, Link& link, Surroundings& surroundings);
 
   void connect();
   void allow(Permit permit);
-  void stop(Halted::Cause why);
+  /// `with_stacks` has them logged first, as a stall or a match of its own always does.
+  void stop(Halted::Cause why, bool with_stacks = false);
+  /// Opens a new session, which begins with a report of its silence.
+  void ask_again();
+  /// See orders::timer.
+  void set_stall_timer(std::optional<Duration> silence);
   /// Leaves the worker to itself.
   void abandon();
   /// The same, for one that is running well.
@@ -60,6 +68,8 @@ class Worker : private Link::Listener, private Transcript::Listener {
   /// Stops trying, and ends with what is known so far.
   void give_up(const Trouble& trouble);
   void set_paused(bool paused);
+  /// Goes on with an upload that waited for another worker, if it now can.
+  void poll_delivery();
   /// To be called many times a second.
   void tick();
 
@@ -70,6 +80,8 @@ class Worker : private Link::Listener, private Transcript::Listener {
   bool is_running() const { return began_ && stage_ == Stage::working && !stop_ && !is_failing_; }
   /// It has printed a fatal line, and its worker is about to end it.
   bool is_failing() const { return is_failing_; }
+  StallWatch::Presence presence() const;
+  Duration grace() const { return grace_; }
   bool has_files_to_move() const { return needs_transfer_ && stage_ != Stage::done; }
   /// How long it has been without a connection that it had or could not get.
   Duration time_in_trouble() const;
@@ -133,7 +145,7 @@ class Worker : private Link::Listener, private Transcript::Listener {
   std::optional<std::string> started_on_;  ///< The boot that was told "go". Until then nothing can have run.
   std::optional<Acquaintance> acquaintance_;  ///< Until a short request has been tried on it.
   EarlyRequest early_;                        ///< What goes with the session that is being opened.
-  std::string book_;                          ///< The driver of the latest short request.
+  std::string ledger_;                        ///< The driver of the latest short request.
   bool has_early_go_out_ = false;             ///< It may yet prove never to have counted.
   std::string kept_driver_;                   ///< What the latest request asked the worker to keep.
   bool needs_transfer_;
@@ -146,8 +158,12 @@ class Worker : private Link::Listener, private Transcript::Listener {
   bool reads_log_ = false;  ///< Only the session that starts a script gets its output without the log.
   int cut_transfers_ = 0;
   std::optional<Halted::Cause> stop_;
+  bool stops_with_stacks_ = false;
+  Duration grace_;
+  Duration run_grace_{};  ///< From a report of its silence.
 
   Time trying_since_;
+  Backoff rests_{.first = std::chrono::milliseconds(200), .most = std::chrono::seconds(4)};
   Duration rest_{};
   std::optional<Time> troubled_since_;
   std::optional<Time> stage_deadline_;

@@ -9,7 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration kShortestTry = 3s;  // Even the last try, or one under a short timeout, can succeed.
-constexpr Duration kLongestRest = 4s;
 // sshd 9.8 counts 5 s against us for each refused login, and shuts us out when 15 s have gathered.
 constexpr Duration kRestAfterRefusals = 5500ms;
 constexpr int kMostCutTransfers = 5;
@@ -17,9 +16,20 @@ constexpr size_t kMostNoise = size_t{64} * 1024;
 constexpr size_t kMostOvertaking = size_t{16} * 1024 * 1024;
 constexpr size_t kLongestEarlyRequest = size_t{32} * 1024;  // It must fit a socket's buffer.
 
-Duration next_rest(Duration last, const Trouble& trouble) {
-  if (trouble.kind != Trouble::Kind::refusal) return std::clamp<Duration>(last * 2, 200ms, kLongestRest);
-  return last < 2s ? std::clamp<Duration>(last * 2, 1s, 2s) : kRestAfterRefusals;
+Duration rest_after_refusal(Duration last) {
+  if (last < 1s) return 1s;
+  return last < 2s ? 2s : kRestAfterRefusals;
+}
+
+/// The last few lines, as one. A banner may come before the reason, and advice after it.
+std::string last_words_of_login(const std::string& text) {
+  constexpr size_t kMostLines = 3;
+  Strings lines;
+  for (const std::string& line : words(text, "\r\n")) {
+    if (!trim(line).empty()) lines.emplace_back(clip(trim(line), 200));
+  }
+  if (lines.size() > kMostLines) lines.erase(lines.begin(), lines.end() - kMostLines);
+  return join(lines, " ");
 }
 
 }  // namespace
@@ -59,7 +69,7 @@ void Worker::try_to_connect() {
 EarlyRequest Worker::plan_short_request() {
   if (!acquaintance_ || started_on_ || surroundings_.twin_of(index_, acquaintance_->boot)) return {};
   Envelope fields = envelope();
-  fields.book = acquaintance_->driver;
+  fields.ledger = acquaintance_->driver;
   fields.early_go = permit_ == Permit::start && !task_.all_or_none && !needs_transfer_;
   return {short_request(fields, task_.request, acquaintance_->boot), fields.early_go};
 }
@@ -67,7 +77,7 @@ EarlyRequest Worker::plan_short_request() {
 void Worker::note_short_request_sent(const EarlyRequest& request) {
   if (!request.has_go) return;
   started_on_ = acquaintance_->boot;
-  book_ = acquaintance_->driver;
+  ledger_ = acquaintance_->driver;
   has_early_go_out_ = true;
 }
 
@@ -103,7 +113,7 @@ void Worker::on_greeting(const Greeting& greeting) {
     const auto received = collected_;
     begin_request(sent.has_go ? Stage::working : Stage::reserving);
     reads_log_ = false;
-    if (stop_) link_.send(orders::stop(*stop_));
+    if (stop_) link_.send(orders::stop(*stop_, stops_with_stacks_));
     for (const Channel channel : kChannels) {
       if (stage_ > Stage::greeting && stage_ != Stage::done) on_output(channel, received[channel]);
     }
@@ -152,8 +162,9 @@ Envelope Worker::envelope() const {
           .skips_ahead = task_.tail || !task_.offsets.empty(),
           .tail = began_ && task_.is_whole_log ? std::nullopt : task_.tail,
           .stop = stop_ ? std::string(name_of(*stop_)) : "",
-          .grace = task_.grace,
-          .book = has_early_go_out_ && may_start ? book_ : ""};
+          .with_stacks = stops_with_stacks_,
+          .grace = grace_,
+          .ledger = has_early_go_out_ && may_start ? ledger_ : ""};
 }
 
 void Worker::send_request() {
@@ -173,8 +184,12 @@ void Worker::on_dropped(const Trouble& trouble) {
   if (delivery_ && stage_ > Stage::held) delivery_->abandon();
   result_.trouble = trouble;
   if (!troubled_since_) troubled_since_ = surroundings_.now();
-  if (stage_ == Stage::greeting && !last_line(collected_[kErr]).empty()) {
-    result_.trouble.cause += ": " + last_line(collected_[kErr]);
+  if (stage_ == Stage::greeting) {
+    // A forced command, nologin and an expired password give their reasons on either stream.
+    for (const Channel channel : kChannels) {
+      const std::string said = last_words_of_login(collected_[channel]);
+      if (!said.empty()) result_.trouble.cause += ": " + said;
+    }
   }
   const bool was_running = stage_ == Stage::working && !is_errand() && transcript_.session_has_begun();
   const bool was_moving = stage_ == Stage::transferring && ++cut_transfers_ <= kMostCutTransfers;
@@ -183,10 +198,11 @@ void Worker::on_dropped(const Trouble& trouble) {
       stage_ == Stage::replacing) {
     trying_since_ = surroundings_.now();
     rest_ = Duration::zero();
+    rests_.reset();
   } else if (is_final || time_for_a_try() <= Duration::zero()) {
     return give_up(result_.trouble);
   } else {
-    rest_ = next_rest(rest_, trouble);
+    rest_ = trouble.kind == Trouble::Kind::refusal ? rest_after_refusal(rest_) : rests_.next();
   }
   enter(Stage::resting, std::min(rest_, time_for_a_try()));
 }

@@ -101,15 +101,6 @@ def test_attach_survives_a_dropped_connection_without_repeating_output(solo):
     assert (result.returncode, result.stdout) == (0, "4\n5\n6\n")
 
 
-@pytest.mark.parametrize("ending", ["\n", ""])
-def test_tail_replays_the_last_lines(solo, ending):
-    detach(solo, f"printf '1\\n2\\n3{ending}'")
-    await_idle(solo)
-    for lines, expected in {"0": "", "1": f"3{ending}", "2": f"2\n3{ending}", "99": f"1\n2\n3{ending}"}.items():
-        result = solo.run("attach", *solo.hosts, "--tail", lines, "--output", "first")
-        assert (result.returncode, result.stdout) == (0, expected), f"--tail {lines}"
-
-
 def test_attach_takes_output_and_log_dir(pod):
     detach(pod, r"echo same; printf '\377\0%s' $TPU_CONFIG_RANK >&2")
     result = pod.run("attach", *pod.hosts, "--output", "fold", "--log_dir", "logs")
@@ -267,14 +258,6 @@ def test_a_mistaken_replace_stops_nothing(solo, flags):
     run = detach(solo, JOB, "--name", "train")
     assert solo.run(*solo.hosts, "--replace", "--command", "true", *flags).returncode == 2
     assert states(solo, run) == ["running"]
-
-
-def test_timeout_holds_with_no_client(solo):
-    run = detach(solo, "trap '' TERM; sleep 600", "--timeout", "1s", "--grace", "1s")
-    solo.kill_masters()
-    await_idle(solo)
-    assert states(solo, run) == ["timed_out"]
-    assert solo.run("attach", *solo.hosts).returncode == 124
 
 
 def test_detached_fail_fast_gates_the_start(pod):

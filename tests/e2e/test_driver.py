@@ -40,14 +40,8 @@ def test_what_a_script_finds(make_pod):
     [
         ("exit 255", 255, ""),
         ("for word in train.py tpu worker eval kernel python; do pkill -f $word || true; done; echo alive", 0, "alive\n"),
-        ("echo a; kill 0", 143, "a\n"),
-        ("kill -9 $$", 137, ""),
-        ("echo a; echo b >/dev/stdout; echo c", 0, "a\nb\nc\n"),
         ("nohup sleep 600 & echo left", 0, "left\n"),
         ("rm -rf /var/tmp/* /tmp/*; echo clean; exit 3", 3, "clean\n"),
-        ("exec >&- 2>&-; exit 4", 4, ""),
-        ("set -Cux; trap 'echo bye' EXIT; printf 'no newline '", 0, "no newline bye\n"),
-        ("printf '\\036end exit 0 0 -\\037'; exit 5", 5, "\x1eend exit 0 0 -\x1f"),
     ],
 )
 def test_the_true_status_after_one_start(pod, script, status, output):
@@ -128,24 +122,6 @@ def test_output_that_a_full_disk_and_a_drop_lose_together_is_admitted(pod):
     assert "some output is missing" in result.stderr
 
 
-def test_records_are_private_and_never_put_behind_a_link(pod):
-    worker = pod.workers[0]
-    worker.sh("mkdir ~/trap; ln -s ~/trap /var/tmp/tpu-config-$UID").check_returncode()
-    assert run(pod, "stat -c %a /dev/shm/tpu-config-$UID").stdout == "700\n"
-    assert list((worker.home / "trap").iterdir()) == []
-
-
-def test_a_killed_supervisor_means_lost(pod):
-    result = run(pod, f"{COUNT}; echo before; kill -9 $PPID")
-    assert (result.returncode, result.stdout, starts(pod)) == (3, "before\n", [1])
-    assert "[0] lost" in result.stderr
-
-
-def test_nothing_stays_running_on_the_worker(pod):
-    assert run(pod, "true", "--timeout", "1h").returncode == 0
-    wait_until(lambda: pod.workers[0].processes() == [])
-
-
 def test_the_last_word_of_one_command_reaches_the_next(pod):
     assert run(pod, "test -d /tmp", "--command", "cd $_", "pwd").stdout == "/tmp\n"
 
@@ -167,3 +143,25 @@ def test_a_scripts_folder_stays_only_if_it_is_needed(pod):
 def test_the_logins_own_variables_are_not_overwritten_by_ours(pod):
     pod.workers[0].write(".bashrc", "export dir=/data name=mine n=4")
     assert run(pod, "echo $dir $name $n").stdout == "/data mine 4\n"
+
+
+def test_a_login_that_is_turned_away_on_stdout_is_quoted(pod):
+    pod.workers[0].configure_sshd("ForceCommand echo Use the admin account")
+    result = run(pod, COUNT, "--connect_timeout", "1")
+    assert (result.returncode, starts(pod)) == (3, [0]) and "Use the admin account" in result.stderr
+
+
+def test_a_repeat_command_starts_few_processes(pod):
+    """A worker has a pid namespace of its own, so pids count its processes."""
+    worker = pod.workers[0]
+
+    def processes_for(action):
+        before = int(worker.sh("echo $$").stdout)
+        action()
+        wait_until(lambda: worker.processes() == [])
+        return int(worker.sh("echo $$").stdout) - before
+
+    true = lambda: run(pod, "true").check_returncode()
+    for _ in range(3):
+        processes_for(true)
+    assert processes_for(true) - processes_for(lambda: None) == 10

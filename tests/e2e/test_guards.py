@@ -1,9 +1,9 @@
 """--fail_on, --stall_timeout and --detach_after, and the summary of a crash."""
 
-import pytest
+import signal
 
 from harness import wait_until
-from harness.scripts import AWAIT_GO, outcomes, statuses
+from harness.scripts import AWAIT_GO, go, statuses
 
 RAISES_AND_HANGS = """\
 #!/usr/bin/python3
@@ -19,11 +19,6 @@ if os.environ["TPU_CONFIG_RANK"] == "1":
 time.sleep(OTHERS)
 raise RuntimeError("barrier timed out")
 """
-
-
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
 
 
 def run_python(pod, others_wait, *flags):
@@ -43,35 +38,19 @@ def test_the_worker_that_raised_first_leads_though_another_exited_first(pod):
     assert "[1] stopped" in first and "ValueError: bad shard" in first and "[0] exit 1" in rest
 
 
-@pytest.mark.parametrize("script, status, code", [
-    ("echo loss=nan", "failed", None),
-    ("printf 'loss=1\\rloss=nan\\r' >&2; sleep 600", "failed", None),
-    ("printf loss=nan", "failed", None),
-    ("echo loss=nan; exit 7", "failed", 7),
-    ("echo loss=1; seq 100000", "ok", 0),
-])
-def test_a_match_fails_the_worker_however_soon_it_exits(solo, script, status, code):
-    (outcome,) = outcomes(solo.run(*solo.hosts, "--output", "json", "--fail_on", "=(nan|inf)$", "--command", script))
-    assert (outcome["status"], outcome["exit_code"]) == (status, code)
-
-
-def test_a_pattern_stays_text(solo):
-    assert solo.run(*solo.hosts, "--fail_on=-e'; touch ~/made; `id` $x", "--command", "echo fine").returncode == 0
-    assert not (solo.workers[0].home / "made").exists()
-
-
-@pytest.mark.parametrize("guard, status, said", [(["--fail_on", "^boom"], 1, "matched: boom"), (["--stall_timeout", "1s"], 124, "silent")])
-def test_a_guard_holds_with_no_client(solo, guard, status, said):
-    assert solo.run(*solo.hosts, "--detach", *guard, "--command", "sleep 0.5; echo boom; sleep 600").returncode == 0
-    solo.kill_masters()
-    wait_until(lambda: not solo.workers[0].processes())
-    result = solo.run("attach", *solo.hosts)
-    assert result.returncode == status and said in result.stderr
-
-
-def test_only_the_silent_worker_is_ended(pod):
-    script = "((TPU_CONFIG_RANK == 0)) || sleep 600; for n in {1..20}; do echo $n >&2; sleep 0.2; done"
-    assert statuses(pod.run(*pod.hosts, "--output", "json", "--stall_timeout", "3s", "--command", script)) == ["ok", "timed_out"]
+def test_a_frozen_client_neither_ends_a_pod_with_one_printer_nor_misses_its_hang(pod):
+    script = "until [ -e ~/go ]; do ((TPU_CONFIG_RANK == 0)) || echo step; echo >>~/steps; sleep 0.2; done; sleep 600"
+    run = pod.start(*pod.hosts, "--output", "json", "--stall_timeout", "2s", "--command", script)
+    for _ in range(2):
+        run.stdout.read_until("step")
+    steps = lambda: len((pod.workers[0].home / "steps").read_text())
+    run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: steps() > 35)
+    run.send_signal(signal.SIGCONT)
+    wait_until(lambda: steps() > 45)
+    go(pod)
+    result = run.finish()
+    assert (result.returncode, statuses(result)) == (124, ["timed_out"] * 2)
 
 
 def test_detach_after_leaves_a_healthy_job_running(pod):

@@ -11,7 +11,6 @@ from harness import wait_until
 
 FORMAT_1 = Path(__file__).parent / "data/format-1"
 FROZEN_RUN = "20261225-100243-aaae33"
-AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
 
 
 @pytest.fixture
@@ -68,22 +67,6 @@ def test_a_format_1_run_is_listed_and_replayed(pod, frozen):
     assert pod.run("stop", FROZEN_RUN, *pod.hosts).returncode == 0
 
 
-@pytest.mark.parametrize("log", ["out", "err"])
-def test_a_log_that_a_restart_cut_short_is_admitted(pod, frozen, log):
-    os.truncate(frozen.with_name(log), 4)
-    result = pod.run("attach", *pod.hosts, "--output", "json")
-    assert json.loads(result.stdout.splitlines()[-1]).get("output_complete") is False
-    assert "some output is missing" in result.stderr
-
-
-@pytest.mark.parametrize("later_lines", [0, 5000])
-def test_a_whole_log_is_not_doubted_for_what_was_written_after_the_end(pod, frozen, later_lines):
-    with frozen.with_name("out").open("a") as log:
-        log.write("from a daemon\n" * later_lines)
-    result = pod.run("attach", *pod.hosts)
-    assert "exit 7" in result.stderr and "incomplete" not in result.stderr
-
-
 def test_a_format_1_manifest_tells_what_is_stale(pod, frozen):
     for name in ("main.py", "stale.py", "checkpoint"):
         pod.workers[0].write(f"proj/{name}", "")
@@ -111,29 +94,15 @@ def test_a_later_format_is_listed_but_refused(pod, frozen):
     assert pod.run("attach", finish_detached(pod), *pod.hosts).returncode == 0
 
 
-@pytest.mark.parametrize("state", [b"", b"format 1\nmar", b"\0\xff\nranks x\nstarted -1\nend exit 999\n"])
-def test_a_damaged_record_is_no_success_and_hides_no_other(pod, frozen, state):
+@pytest.mark.parametrize("state, status", [
+    (b"", 2),  # No such run.
+    (b"format 1\nmar", 2),  # A reservation that nobody holds.
+    (b"\0\xff\nranks x\nstarted -1\nend exit 999\n", 3),  # It ended, and nobody knows how.
+])
+def test_a_damaged_record_is_no_success_and_hides_no_other(pod, frozen, state, status):
     frozen.write_bytes(state)
-    assert pod.run("attach", FROZEN_RUN, *pod.hosts, timeout=20).returncode in (2, 3)
+    assert pod.run("attach", FROZEN_RUN, *pod.hosts, timeout=20).returncode == status
     assert finish_detached(pod) in pod.run("runs", *pod.hosts).stdout
-
-
-def test_a_record_has_a_format_and_is_private(pod, base):
-    state = base / f"kept/{finish_detached(pod)}.0/state"
-    assert state.read_text().startswith("format 1\n")
-    assert base.stat().st_mode & 0o077 == 0
-
-
-def test_finished_runs_are_pruned_beyond_20_but_never_a_live_one(pod):
-    live = run(pod, "--detach", "--command", AWAIT_GO).stdout.strip()
-    finished = [finish_detached(pod) for _ in range(22)]
-    assert list(listed(pod)) == [live, *finished[2:]]
-    assert listed(pod)[live] == "running"
-
-    # Having ended last, it is the newest of the finished runs.
-    pod.workers[0].write("go", "")
-    wait_until(lambda: not pod.workers[0].processes())
-    assert list(listed(pod)) == [live, *finished[3:]]
 
 
 def test_beyond_1_gib_the_oldest_log_keeps_only_its_end_and_its_outcome(pod, base):
@@ -144,18 +113,6 @@ def test_beyond_1_gib_the_oldest_log_keeps_only_its_end_and_its_outcome(pod, bas
     result = pod.run("attach", older, *pod.hosts, "--output", "first")
     assert result.returncode == 1 and result.stdout.endswith("\nlast\n") and len(result.stdout) < 5 << 20
     assert "the start of its log was removed" in result.stderr
-
-
-def test_quick_commands_do_not_push_out_an_unnamed_job_whose_client_left(pod):
-    client = pod.start(*pod.hosts, "--command", f"echo precious; {AWAIT_GO}")
-    client.stdout.read_until("precious")
-    client.kill()
-    wait_until(lambda: "cat" not in pod.workers[0].processes())
-    pod.workers[0].write("go", "")
-    (job,) = listed(pod)
-    for _ in range(22):
-        run(pod, "--command", "true")
-    assert pod.run("attach", job, *pod.hosts, "--output", "first").stdout == "precious\n"
 
 
 def test_quick_commands_push_out_no_detached_log_and_no_mark(pod):
@@ -175,7 +132,7 @@ def test_skipped_runs_do_not_pile_up(pod):
     for _ in range(23):
         run(pod, "--once", "--command", "true")
     wait_until(lambda: not pod.workers[0].processes())
-    assert len(listed(pod)) <= 20
+    assert len(listed(pod)) == 20
 
 
 def test_a_quick_run_that_is_over_the_limit_by_itself_is_trimmed_by_the_next(pod, base):

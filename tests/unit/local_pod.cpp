@@ -121,6 +121,12 @@ std::vector<int> LocalPod::processes() const {
   return pids;
 }
 
+bool LocalPod::is_running(const std::string& program) const {
+  return std::ranges::any_of(processes(), [&](int pid) {
+    return trim(read_or_empty("/proc/" + std::to_string(pid) + "/comm")) == program;
+  });
+}
+
 fs::path LocalPod::home(int rank) const {
   return machine(rank) / "home";
 }

@@ -39,6 +39,7 @@ class LocalPod : public Transport, private RunListener {
   void await(const std::function<bool()>& done);
   /// Whether no process is left on any worker.
   bool is_idle() const { return processes().empty(); }
+  bool is_running(const std::string& program) const;
   /// Makes a worker's open sessions pass nothing more either way, without closing.
   void freeze_sessions(int rank) { ++freezes_.at(static_cast<size_t>(rank)); }
 

@@ -16,14 +16,15 @@ StartFields attempt_of(const LocalPod& pod, const std::string& job, const std::s
 }
 
 /// Writes the records of finished runs, which takes less time than running them.
-void add_finished_runs(const LocalPod& pod, int count, const std::string& pool = "kept") {
+void add_finished_runs(LocalPod& pod, int count, const std::string& pool = "kept") {
+  // The kernel dates files coarsely, and these are to be newer than those before.
+  pod.loop.sleep(Duration(30));
   for (int i = 0; i < count; ++i) {
     const fs::path folder = pod.base() / pool / (new_run_id() + ".0");
     fs::create_directories(folder);
     write_file(
         folder / "state",
         fmt::format("format 1\nmark m\nstarted {}\nsupervisor 0\nscript 0\nend exit 0 1\n", unix_now()));
-    fs::last_write_time(folder / "state", fs::file_time_type::clock::now());
   }
 }
 
@@ -49,6 +50,64 @@ TEST_CASE("a record has a format, is private, and carries what another keeper ne
   CHECK(run.job_marks.empty());
   CHECK(read_or_empty(pod.base() / "kept" / (run.id + ".0") / "state").starts_with("format 1\n"));
   CHECK(fs::status(pod.base()).permissions() == fs::perms::owner_all);
+}
+
+TEST_CASE("finished runs are pruned beyond 20, but never a live one") {
+  LocalPod pod;
+  const RunRecord oldest = pod.finish(pod.fields("true"));
+  const RunRecord live = pod.detach(pod.fields("until [ -e go ]; do sleep 0.05; done"));
+  add_finished_runs(pod, 20);
+  CHECK_FALSE(is_listed(pod, oldest));
+  CHECK(pod.states(live) == Strings{"running"});
+  CHECK(pod.list().size() == 21);
+
+  // Having ended last, it is the newest of the finished runs.
+  write_file(pod.home() / "go", "");
+  pod.await([&] { return pod.is_idle(); });
+  CHECK(is_listed(pod, live));
+  CHECK(pod.list().size() == 20);
+}
+
+TEST_CASE("quick commands push out neither a detached run nor one whose client left") {
+  LocalPod pod;
+  const RunRecord detached = pod.finish(pod.fields("true"));
+  const StartFields left = pod.fields("echo up; until [ -e go ]; do sleep 0.05; done");
+  pod.leaves_when = [&] { return !pod.output[0][kOut].empty(); };
+  pod.start(left);
+  pod.await([&] { return !pod.is_running("cat"); });
+  write_file(pod.home() / "go", "");
+  pod.await([&] { return pod.is_idle(); });
+  add_finished_runs(pod, 22, "quick");
+  CHECK(is_listed(pod, detached));
+  CHECK(is_listed(pod, left.record));
+  CHECK(pod.list().size() == 2 + 20);
+}
+
+TEST_CASE("a log that a restart cut short is admitted, and one that was written on after the end is not") {
+  LocalPod pod;
+  const RunRecord run = pod.finish(pod.fields("echo one two; echo warning >&2; exit 7"));
+  const fs::path log = pod.base() / "kept" / (run.id + ".0") / GENERATE("out", "err");
+  const int later_lines = GENERATE(-1, 0, 5000);
+  std::string text = read_or_empty(log);
+  if (later_lines < 0) text.resize(4);
+  for (int i = 0; i < later_lines; ++i) text += "from a daemon\n";
+  write_file(log, text);
+  const Result result = pod.follow(run).workers[0];
+  CHECK(result.exit_code() == 7);
+  CHECK(result.output_complete() == (later_lines >= 0));
+}
+
+TEST_CASE("a job's log is not trimmed until its keeper has ended") {
+  LocalPod pod;
+  const RunRecord job = pod.finish(attempt_of(pod, "job-1", "head -c 12M /dev/zero"));
+  const fs::path folder = pod.base() / "kept" / (job.id + ".0");
+  const std::string prune_to_1_mib =
+      errand_request(worker_code({"prune.sh"}, "prune \"${bases[0]}/kept\" 1024\ntrue"));
+  pod.ask(prune_to_1_mib);
+  CHECK_THAT(read_or_empty(folder / "state"), !Has("trimmed_out"));
+  pod.ask(mark_job_request("job-1", "ended"));
+  pod.ask(prune_to_1_mib);
+  CHECK_THAT(read_or_empty(folder / "state"), Has("trimmed_out 8388608"));
 }
 
 TEST_CASE("a job has the marks that any worker was given, and no other job's") {

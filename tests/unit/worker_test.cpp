@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 using Stage = Worker::Stage;
 
 /// The field, and not the driver's own assignment.
-const std::string kIsNew = "\nis_new=1\nmay_start";
+const std::string kIsNew = "\nis_new=1\nledger";
 
 /// A Worker on a link and a clock that the test plays by hand.
 class Scene : private Link, private Worker::Surroundings {
@@ -37,6 +37,7 @@ class Scene : private Link, private Worker::Surroundings {
     frame("begin 0");
   }
   void print(std::string_view bytes) { listener_->on_output(kOut, bytes); }
+  void complain(std::string_view bytes) { listener_->on_output(kErr, bytes); }
   void drop(const Trouble& trouble = {"cut"}) { listener_->on_dropped(trouble); }
   void end_transfer(const std::string& failure) { listener_->on_transferred(failure); }
   void pass(Duration duration) {
@@ -57,6 +58,7 @@ class Scene : private Link, private Worker::Surroundings {
 
   Task task;
   Relay shared;
+  StallWatch stalls{1};
   std::string sent;
   std::string shown;
   std::optional<Acquaintance> acquaintance;
@@ -96,6 +98,7 @@ class Scene : private Link, private Worker::Surroundings {
   std::optional<WorkerId> twin_of(size_t /*index*/, const std::string& /*greeting*/) override { return {}; }
   const Strings& runs_to_replace() const override { return none_; }
   Relay& relay() override { return shared; }
+  StallWatch& stall_watch() override { return stalls; }
 
   Link::Listener* listener_ = nullptr;
   Time now_;
@@ -145,6 +148,22 @@ TEST_CASE("connecting is tried until the timeout, unless it cannot help") {
   CHECK(scene.status() == Status::unreachable);
 }
 
+TEST_CASE("what a login says before it closes or hangs is the cause, on whichever stream") {
+  Scene scene;
+  scene.start();
+  scene.open_session();
+  scene.print("banner\r\n1\n2\nUse the admin account\r\n\n");
+  scene.complain("Password change required");
+  SECTION("it closes") {
+    scene.drop({"closed"});
+  }
+  SECTION("it hangs") {
+    scene.pass(61s);
+  }
+  CHECK_THAT(scene.worker.result().trouble.cause,
+             Has(": 1 2 Use the admin account: Password change required") && !Has("banner"));
+}
+
 TEST_CASE("after its go, a script may start only from the same record on the same boot") {
   Scene scene;
   scene.start();
@@ -155,7 +174,7 @@ TEST_CASE("after its go, a script may start only from the same record on the sam
     scene.greet(boot);
     return scene.sent;
   };
-  CHECK_THAT(retry("boot"), Has(kIsNew) && !Has("go\n"));
+  CHECK_THAT(retry("boot"), Has(kIsNew) && !Has("PROGRAMgo\n"));
   scene.reply("ready");
   CHECK(scene.sent.ends_with("PROGRAMgo\n"));
   CHECK_THAT(retry("boot"), Has("may_start=1") && !Has(kIsNew));
@@ -208,7 +227,7 @@ TEST_CASE("a worker that has kept the driver gets its request and go with the se
     scene.frame("end exit 0 1 -");
     scene.drop();
     CHECK(scene.status() == Status::ok);
-    CHECK_THAT(scene.sent, !Has("PROGRAM") && !Has("go\n"));
+    CHECK_THAT(scene.sent, !Has("PROGRAM") && !Has("\ngo\n") && !Has("PROGRAMgo\n"));
   }
   SECTION("it has lost the driver") {
     scene.greet("!boot");
@@ -218,13 +237,13 @@ TEST_CASE("a worker that has kept the driver gets its request and go with the se
     scene.greet("boot");
     CHECK_THAT(scene.sent, Has("early_go=1") && !Has("supervise"));
   }
-  SECTION("the session is cut, so only the book can allow a new record") {
+  SECTION("the session is cut, so only the ledger can allow a new record") {
     scene.open_session();
     scene.drop();
     scene.pass(5s);
     CHECK(scene.early.program.empty());
     scene.greet();
-    CHECK_THAT(scene.sent, !Has(kIsNew) && Has("book=" + first.acquaintance->driver));
+    CHECK_THAT(scene.sent, !Has(kIsNew) && Has("ledger=" + first.acquaintance->driver));
   }
 }
 
@@ -244,7 +263,7 @@ TEST_CASE("a held worker gets no go, and gives its reservation back when it is s
   scene.reply("ready");
   scene.pass(5min);
   scene.worker.stop(Halted::Cause::stopped);
-  CHECK_THAT(scene.sent, !Has("go\n") && Has("withdraw\n"));
+  CHECK_THAT(scene.sent, !Has("\ngo\n") && !Has("PROGRAMgo\n") && Has("withdraw\n"));
   scene.pass(3s);
   CHECK(scene.status() == Status::stopped);
   CHECK(scene.worker.result().is<NotStarted>());
@@ -303,7 +322,7 @@ TEST_CASE("no step runs after a failed upload") {
   scene.end_transfer("disk full");
   scene.frame("end refused 0 0 -n");
   CHECK(scene.status() == Status::failed);
-  CHECK_THAT(scene.sent, Has("PREPARE") && !Has("go\n"));
+  CHECK_THAT(scene.sent, Has("PREPARE") && !Has("\ngo\n") && !Has("PROGRAMgo\n"));
   CHECK(scene.shown.empty());
 }
 

@@ -1,39 +1,56 @@
 # shellcheck shell=bash disable=SC2154
-# Keeping the code of a start request, so that the next can be short and come with the session itself.
+# Keeping the code of a start request, the driver, so that the next request can be short and come with the session.
 # Such a request may also carry its "go". A client that hears nothing of it must tell "never arrived" from
-# "ran, and deleted its record", so both the go and the client's retry sign a book beside the code.
+# "ran, and deleted its record", so both the go and the client's retry sign a ledger beside the driver.
 # Each signs and then looks for the other, so at least one sees the other.
-# Given: run, rank; book, the name of the kept code; p, the whole request, from the bootstrap.
+# Needs: record.sh; the fields run, rank and ledger (the kept driver's name); the bootstrap's p, the whole request.
+# Gives: keep_driver, ledger_admits, sign_early_go, void_early_go; descriptor 9, the ledger.
 
-# Keeps $3 characters of the request, from $2 on, under the name $1. The book shows that all were written.
+# Keeps $3 characters of the request, from $2 on, under the name $1. The ledger shows that all were written.
 keep_driver() {
-  local folder=${bases[0]}/drivers kept
-  make_room "${bases[0]}" drivers && printf %s "${p:$2:$3}" >"$folder/$1" && : >"$folder/$1.book"
+  local folder=${bases[0]}/drivers files
+  if make_room "${bases[0]}" drivers && printf %s "${p:$2:$3}" >"$folder/$1"; then
+    : >"$folder/$1.ledger"
+  fi
   # Names sort by age.
-  kept=("$folder"/*)
-  ((${#kept[@]} <= 32)) || rm -f -- "${kept[@]:0:16}"
+  files=("$folder"/*)
+  if ((${#files[@]} > 32)); then
+    rm -f -- "${files[@]:0:16}"
+  fi
 } 2>/dev/null
 
-# Opens it as descriptor 9, so that one that has been removed is never made again.
-open_book() { is_ours "${bases[0]}" && exec 9<"${bases[0]}/drivers/$book.book"; }
-
-# Fails if the book has the word for this run.
-book_lacks() {
-  local signed
-  read -r -d '' signed </dev/fd/9
-  [[ $signed != *"$run.$rank $1;"* ]]
+# It is used through a descriptor, so that one that has been removed is never made again.
+open_ledger() {
+  is_ours "${bases[0]}" || return
+  exec 9<"${bases[0]}/drivers/$ledger.ledger"
 }
 
-sign_book() { echo "$run.$rank $1;" >>/dev/fd/9; }
+# Fails if the ledger has word $1 for this run.
+ledger_lacks() {
+  local entries
+  read -r -d '' entries </dev/fd/9
+  [[ $entries != *"$run.$rank $1;"* ]]
+}
 
-# A full book makes the client keep the code anew, with an empty one.
-book_admits() { { open_book && is_short /dev/fd/9 && book_lacks void; } 2>/dev/null; }
+sign_ledger() {
+  echo "$run.$rank $1;" >>/dev/fd/9
+}
+
+# A full ledger makes the client keep the driver anew, with an empty one.
+ledger_admits() {
+  open_ledger || return
+  is_short /dev/fd/9 && ledger_lacks void
+} 2>/dev/null
 
 # Fails if the go could not be signed, and must be waited for.
 sign_early_go() {
-  sign_book go 2>/dev/null || return
-  book_lacks void || exit
+  sign_ledger go 2>/dev/null || return
+  ledger_lacks void || exit
 }
 
 # Succeeds if no early go has arrived, and none will count from now on.
-void_early_go() { { open_book && sign_book void && book_lacks go; } 2>/dev/null; }
+void_early_go() {
+  open_ledger || return
+  sign_ledger void || return
+  ledger_lacks go
+} 2>/dev/null

@@ -1,44 +1,68 @@
 # shellcheck shell=bash disable=SC2154
 # What stop and --replace do to a run, in whatever state it is on this worker.
-# Given: rank, grace_ms (for a record that names none).
+# Needs: record.sh; the field rank. For end_run also processes.sh, stop.sh and grace_ms (for a record that names none).
+# Gives: forbid_start, end_run.
 
-# For a launch that has yet to make its record. It looks here after it has, and we look for the record
+# For run or job $1, whose launch has yet to make its record. It looks here after it has, and we look for the record
 # after this, so one of us sees the other.
 forbid_start() {
-  local base old
+  local base notes
   for base in "${bases[@]}"; do
-    { make_room "$base" cancelled && : >"$base/cancelled/$run"; } || continue
+    make_room "$base" cancelled || continue
+    : >"$base/cancelled/$1" || continue
     # Ids sort by age.
-    old=("$base"/cancelled/*)
-    ((${#old[@]} <= 200)) || rm -f -- "${old[@]:0:100}"
+    notes=("$base"/cancelled/*)
+    if ((${#notes[@]} > 200)); then
+      rm -f -- "${notes[@]:0:100}"
+    fi
     return 0
   done
   return 1
 } 2>/dev/null
 
-has_ended() { ! is_live; }
+has_ended() {
+  ! is_live
+}
+
+has_supervisor() {
+  find_record || return
+  load "$dir/state"
+  [[ ${record[.supervisor]} ]]
+}
+
+print_stop_report() {
+  local key
+  for key in killed survivors spared; do
+    if [[ ${record[.$key]} ]]; then
+      echo "$key ${record[.$key]}"
+    fi
+  done
+}
 
 # Ends run $1, with the grace $2 or else its own. Prints "killed", "survivors" and "spared" lines.
-end_run() (
-  local run=$1 grace=$2 key
+# It opens that run's record in the place of any other.
+end_run() {
+  local run=$1 grace=$2
   record=()
-  if ! { find_record && load "$dir/state" && [[ ${record[.supervisor]} ]]; }; then
-    forbid_start || find_record || { echo "survivors (it has no room to note that the run must not start)"; exit; }
+  if ! has_supervisor && ! forbid_start "$run" && ! find_record; then
+    echo "survivors (it has no room to note that the run must not start)"
+    return
   fi
   if find_record; then
     exec 7>>"$dir/state"
     load
-    if [[ -z ${record[.taker]}${record[.supervisor]} ]] && take_run; then
+    if ! is_taken && take_run; then
       note end "stopped 0 0"
-      exit
+      return
     fi
     await is_decided
-    : "${grace:=${record[.grace]:-$grace_ms}}"
+    grace=${grace:-${record[.grace]:-$grace_ms}}
     if halt stopped "$grace"; then
       await has_ended
-      for key in killed survivors spared; do [[ -z ${record[.$key]} ]] || echo "$key ${record[.$key]}"; done
-      exit
+      print_stop_report
+      return
     fi
   fi
+  # It has ended, and may have left processes behind.
   over_processes '' sweep "${grace:-$grace_ms}" TERM
-)
+}

@@ -1,15 +1,26 @@
 # shellcheck shell=bash disable=SC2154
 # A second session that feeds a script's stdin. The client sends pieces, each after a line with its size,
 # and a size of 0 at the end. Anything less ends the run before the script can see an end of input.
-# Given: run, rank, grace_ms.
+# Needs: record.sh, stop.sh; the fields run, rank and grace_ms.
+# Gives: feed.
 
-is_listening() { load && [[ ${record[.listening]}${record[.end]} ]]; }
+is_listening() {
+  load && [[ ${record[.listening]} || ${record[.end]} ]]
+}
+
+# Opens the script's stdin as descriptor 9.
+open_input() {
+  await test -p "$dir/input" || return
+  # Opened both ways it never blocks. Then for writing alone, so that we notice when the script has had enough.
+  exec 8<>"$dir/input" || return
+  await is_listening || return
+  exec 9>"$dir/input" 8<&-
+}
 
 feed() {
   local size
   open_record
-  # Opened both ways it never blocks. Then for writing alone, so that we notice when the script has had enough.
-  await test -p "$dir/input" && exec 8<>"$dir/input" && await is_listening && exec 9>"$dir/input" 8<&- || exit
+  open_input || exit
   reply listening
   while read -r size; do
     [[ $size ]] || continue

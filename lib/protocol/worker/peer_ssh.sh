@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Lets the workers of one pod log in to each other. Each makes its own key, which never leaves it.
 # Files are replaced in one step and with the same content everywhere, as the home may be shared.
-# Given: pod; for trust_peers also known_hosts, config and hosts.
+# Needs: the fields pod and rank; for trust_peers also known_hosts, config and hosts.
+# Gives: introduce, trust_peers.
 
 folder=~/.ssh/tpu-config/$pod
 draft=$folder/draft.$rank.$$
@@ -22,30 +23,57 @@ introduce() {
   read -r _ _ address port <<<"$SSH_CONNECTION"
   echo "port $port"
   echo "user $(id -un)"
-  ssh-keyscan -p "$port" "$address" 2>/dev/null | while read -r _ type key; do echo "host $type $key"; done
+  ssh-keyscan -p "$port" "$address" 2>/dev/null | while read -r _ type key; do
+    echo "host $type $key"
+  done
 }
 
-put() { printf %s "$2" >"$draft" && mv "$draft" "$1"; }
+# Sets file $1 to text $2, or exits.
+replace_file() {
+  printf %s "$2" >"$draft" || exit
+  mv "$draft" "$1" || exit
+}
 
-# Sets a file of the user's to the given text, through a link if it is one.
-rewrite() {
+# The same for a file of the user's, which may be a link.
+replace_users_file() {
   local path
-  path=$(readlink -f "$1") && put "$path" "$2"
+  path=$(readlink -f "$1") || exit
+  replace_file "$path" "$2"
+}
+
+# Puts the given keys in the place of this pod's earlier ones.
+authorize_keys() {
+  local tag=" tpu-config-$pod" line text=''
+  if [[ -e ~/.ssh/authorized_keys ]]; then
+    while IFS= read -r line || [[ $line ]]; do
+      if [[ $line != *"$tag" ]]; then
+        text+=$line$'\n'
+      fi
+    done <~/.ssh/authorized_keys || exit
+  fi
+  for line in "$@"; do
+    text+=$line$tag$'\n'
+  done
+  replace_users_file ~/.ssh/authorized_keys "$text"
+}
+
+include_config() {
+  local include="Include ~/.ssh/tpu-config/$pod/config" text=''
+  if [[ -e ~/.ssh/config ]]; then
+    text=$(<~/.ssh/config) || exit
+  fi
+  # First, since an Include further down would belong to the Host block above it.
+  if [[ $text != *"$include"* ]]; then
+    replace_users_file ~/.ssh/config "$include"$'\n'"$text"$'\n'
+  fi
 }
 
 # Its arguments are the public keys of the whole pod.
 trust_peers() {
-  local tag=" tpu-config-$pod" include="Include ~/.ssh/tpu-config/$pod/config" line keys='' own=''
   umask 077
-  put "$folder/known_hosts" "$known_hosts" && put "$folder/config" "$config" && put "$folder/hosts" "$hosts" || exit
-  if [[ -e ~/.ssh/authorized_keys ]]; then
-    while IFS= read -r line || [[ $line ]]; do
-      [[ $line == *"$tag" ]] || keys+=$line$'\n'
-    done <~/.ssh/authorized_keys || exit
-  fi
-  for line; do keys+=$line$tag$'\n'; done
-  rewrite ~/.ssh/authorized_keys "$keys" || exit
-  [[ ! -e ~/.ssh/config ]] || own=$(<~/.ssh/config) || exit
-  # First, since an Include further down would belong to the Host block above it.
-  [[ $own == *"$include"* ]] || rewrite ~/.ssh/config "$include"$'\n'"$own"$'\n'
+  replace_file "$folder/known_hosts" "${known_hosts?}"
+  replace_file "$folder/config" "${config?}"
+  replace_file "$folder/hosts" "${hosts?}"
+  authorize_keys "$@"
+  include_config
 }

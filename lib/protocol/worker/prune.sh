@@ -129,7 +129,7 @@ prune() {
 # Pruning costs a sixth of a quick command, so those that add little do it five at a time.
 is_pruning_due() {
   local records=("${dir%/*}"/*)
-  if [[ $pool != quick || -e ${dir%/*}/.over ]]; then
+  if [[ ${pool?} != quick || -e ${dir%/*}/.over ]]; then
     return 0
   fi
   if ((${#records[@]} >= 25 && ${#records[@]} % 5 == 0)); then

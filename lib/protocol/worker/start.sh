@@ -2,28 +2,48 @@
 # Starting a script at most once. The record is made first, and the script starts only on the client's
 # "go". After that the client never lets a record be made again, so one that has since been deleted
 # cannot pass for a run that never arrived. Of the sessions that find the record, one takes it.
-# Given: is_new, early_go, book, may_start, stop, kept_job, all_or_none, detach, sudo, uploaded, and what the other files name.
+# Needs: record.sh, driver.sh, login.sh, claim.sh, name.sh, once.sh, follow.sh, stall.sh, stop.sh, prune.sh,
+#   supervise.sh; the fields run, name, kept_job, is_new, early_go, ledger, may_start, stop, all_or_none, replace,
+#   detach, sudo, once, family, stall_ms and uploaded.
+# Gives: start; withdraw, end_unstarted and take_order, for name.sh; the globals once_stamp, generation and relays, for
+#   the supervisor; descriptor 6, the journal, for as long as the session answers for the run.
 
 # Ends a reservation and leaves nothing of it: how, and why.
 withdraw() {
   load
-  [[ ${record[.taker]} ]] || rm -rf -- "$dir"
+  if [[ -z ${record[.taker]} ]]; then
+    rm -rf -- "$dir"
+  fi
   decline "$@"
 }
 
-# Records that the script will not run: how, and why.
-conclude() {
-  note at "$2"
+# Records that the script will not run, and ends the session: how, and why.
+end_unstarted() {
+  note at "${2-}"
   note end "$1 0 0"
   prune_if_due </dev/null >/dev/null 2>&1 &
   decline "$@"
 }
 
-lacks_sudo() { [[ $sudo ]] && ! sudo -n true 2>/dev/null; }
-sudo_refusal='--sudo needs sudo without a password'
+# If --sudo cannot work, calls function $1 with sudo's own reason.
+check_sudo() {
+  local complaint
+  [[ $sudo ]] || return 0
+  if complaint=$(sudo -n true 2>&1); then
+    return 0
+  fi
+  complaint=${complaint//[[:cntrl:]]/ }
+  if [[ $complaint == *password* ]]; then
+    "$1" refused "--sudo needs sudo without a password (${complaint:0:200})"
+  else
+    "$1" refused "--sudo does not work there (${complaint:0:200})"
+  fi
+}
 
 # Sets variable $1 to the next $2 bytes.
-receive() { LC_ALL=C read -r -t 60 -N "$2" "$1" || exit; }
+receive() {
+  LC_ALL=C read -r -t 60 -N "$2" "$1" || exit
+}
 
 run_upload_step() {
   local code findings
@@ -36,41 +56,69 @@ run_upload_step() {
 take_order() {
   local order words
   read -r -t 30 order words || exit
-  # shellcheck disable=SC2086
   case $order in
     go) return 1 ;;
     claim) note claimed "- $words" ;;
     learn) receive prelude "$words" ;;
     prepare) run_upload_step "$words" ;;
-    replace) replace_runs $words ;;
+    replace) replace_runs "$words" ;;
     withdraw) withdraw stopped ;;
-    leave) take_run || return; conclude "${words%% *}" "${words#* }" ;;
+    leave)
+      take_run || return
+      end_unstarted "${words%% *}" "${words#* }"
+      ;;
   esac
   # stop may have taken the run, so that it never starts.
   load
   [[ -z ${record[.taker]} ]]
 }
 
-reserve() {
-  local base findings namesakes=()
-  load
-  [[ -z ${record[.taker]} ]] || return
+# Whether stop was here before us, for this run or for its job.
+is_cancelled() {
+  local base
   for base in "${bases[@]}"; do
-    # stop was here before us.
-    is_ours "$base" && [[ -e $base/cancelled/$run || -f $base/cancelled/$kept_job ]] && stop=stopped && return
+    if is_ours "$base" && [[ -e $base/cancelled/$run || -f $base/cancelled/$kept_job ]]; then
+      return 0
+    fi
   done
-  [[ $all_or_none ]] && lacks_sudo && withdraw refused "$sudo_refusal"
-  [[ -z $name ]] || reserve_name || return
-  [[ $early_go ]] && sign_early_go && return
+  return 1
+}
+
+# Returns when the run may be taken: on "go", or to record that it was stopped.
+reserve() {
+  local findings namesakes=()
+  load
+  if [[ ${record[.taker]} ]]; then
+    return
+  fi
+  if is_cancelled; then
+    stop=stopped
+    return
+  fi
+  if [[ $all_or_none ]]; then
+    check_sudo withdraw
+  fi
+  if [[ $name ]]; then
+    reserve_name || return
+  fi
+  if [[ $early_go ]] && sign_early_go; then
+    return
+  fi
   findings=${namesakes[*]}
-  [[ $replace && $once ]] && is_done_already && findings+=' skips'
+  if [[ $replace && $once ]] && is_done_already; then
+    findings+=' skips'
+  fi
   reply_with ready "$findings"
-  while take_order; do :; done
+  while take_order; do
+    :
+  done
 }
 
 confirm_uploads() {
   local manifest
-  for manifest in $uploaded; do mv "${bases[0]}/uploads/$manifest"{.next,}; done
+  for manifest in $uploaded; do
+    mv "${bases[0]}/uploads/$manifest"{.next,}
+  done
 } 2>/dev/null
 
 spawn_supervisor() {
@@ -79,54 +127,95 @@ spawn_supervisor() {
   exec 3>&- 4>&- 6>&-
 }
 
-is_accounted_for() { is_held || [[ ${record[.end]} ]]; }
+is_accounted_for() {
+  is_held || [[ ${record[.end]} ]]
+}
 
 # The relays are all that a stalled client can block, and they are killed when its heartbeats stop.
-stream() {
+start_and_stream() {
+  local listener
+  if [[ $stall_ms ]]; then
+    load
+    report_silence
+  fi
   say "begin 0"
-  exec 3> >(exec cat 2>/dev/null 6>&-) && relays+=($!)
-  exec 4> >(exec cat >&2 2>/dev/null 3>&- 6>&-) && relays+=($!)
+  exec 3> >(exec cat 2>/dev/null 6>&-)
+  relays+=($!)
+  exec 4> >(exec cat >&2 2>/dev/null 3>&- 6>&-)
+  relays+=($!)
   spawn_supervisor
   exec >/dev/null 2>&1
-  { listen is_accounted_for; kill "${relays[@]}"; } <&0 &
-  local listener=$!
+  {
+    listen is_accounted_for
+    kill "${relays[@]}"
+  } <&0 &
+  listener=$!
   outlive "${relays[@]}"
   kill "$listener"
 }
 
-start() {
-  local once_stamp='' generation='' relays=() prelude=''
-  if [[ -z $is_new && $book ]] && void_early_go; then
-    [[ -z $stop ]] || decline "$stop"
-    is_new=1
-  fi
-  [[ -z $is_new ]] || { refuse_stale_login; make_record; }
-  open_record
-  exec 6>>"$dir/state"
-  note waiter $$
-  [[ -z $is_new ]] || reserve
-  exec 9<&-
+# For a session that may not start the script, or that came second.
+follow_taken_run() {
+  exec 6>&-
   load
-  if [[ ${record[.taker]} || -z $may_start ]] || ! take_run; then
-    exec 6>&-
-    load
-    [[ -z ${record[.taker]} ]] || await is_decided
-    [[ $detach && -z $stop ]] && is_live && decline detached
-    follow
-    exit
+  if [[ ${record[.taker]} ]]; then
+    await is_decided
   fi
+  if [[ $detach && -z $stop ]] && is_live; then
+    decline detached
+  fi
+  follow
+}
+
+start_taken_run() {
   note supervisor $$
-  # It is taken all the same, so that the first "go" cannot start the script if it still arrives.
-  [[ -z $stop ]] || conclude "$stop"
+  # A stopped run is taken all the same, so that the first "go" cannot start the script if it still arrives.
+  if [[ $stop ]]; then
+    end_unstarted "$stop"
+  fi
   confirm_uploads
-  [[ $once ]] && is_done_already && conclude skipped
-  [[ -z $name ]] || refuse_running_namesake
-  lacks_sudo && conclude refused "$sudo_refusal"
-  [[ -z $family ]] || join_family
+  if [[ $once ]] && is_done_already; then
+    end_unstarted skipped
+  fi
+  if [[ $name ]]; then
+    refuse_running_namesake
+  fi
+  check_sudo end_unstarted
+  if [[ $family ]]; then
+    join_family
+  fi
   if [[ $detach ]]; then
     exec 3>/dev/null 4>/dev/null
     spawn_supervisor
     decline detached
   fi
-  stream
+  start_and_stream
+}
+
+start() {
+  local once_stamp='' generation='' relays=() prelude=''
+  if [[ -z $is_new && $ledger ]] && void_early_go; then
+    if [[ $stop ]]; then
+      decline "$stop"
+    fi
+    is_new=1
+  fi
+  if [[ $is_new ]]; then
+    refuse_stale_login
+    make_record
+  fi
+  open_record
+  exec 6>>"$dir/state"
+  note waiter $$
+  if [[ $is_new ]]; then
+    reserve
+  fi
+  exec 9<&-
+  load
+  if [[ -z ${record[.taker]} && $may_start ]] && take_run; then
+    start_taken_run
+  else
+    follow_taken_run
+    exit
+  fi
 }

@@ -1,96 +1,125 @@
-# shellcheck shell=bash disable=SC2154
-# Keeping the logs, and guarding a run with no client. The watcher wakes ten times a second until its stdin
-# closes: it notes when each log grew, ends a run that is out of time, silent or has printed a fatal line,
-# and takes up the logs again when a full disk has room.
-# Given: timeout_ms, stall_ms, fail_on, input, grace_ms; from the supervisor, began, loggers and relays.
+# shellcheck shell=bash disable=SC2154,SC2034
+# Guarding a run, with or without a client. The watcher wakes ten times a second until its stdin closes: it notes when
+# each log grew, ends a run that is out of time, has stalled or has printed a fatal line, and takes up the logs again
+# when a full disk has room.
+# Needs: record.sh, logs.sh, logger.sh, stall.sh, stop.sh; the fields timeout_ms, stall_ms, fail_on, input and grace_ms;
+#   the globals began, loggers and supervisor_pid.
+# Gives: watch_run.
 
-# Reads a copy of log $1 up to the first line that matches, or to the supervisor's "sync".
-match_lines() {
-  local line now
-  exec 3>&- 4>&-
-  # Each state of a progress bar counts as a line, and so does each frame.
-  line=$(LC_ALL=C grep -aE -m 1 -f <(printf '%s\n' "$fail_on" "^${token}sync") < <(exec stdbuf -o0 tr '\r\036\037' '\n')) || return
-  read_clock
-  load
-  [[ $line == "$token"* || ${record[.matched]} ]] || note matched "$now ${line:0:200}"
-  note "scanned_$1" 1
-}
-
-# Becomes the tee of log $1, with the other arguments as more outputs. It writes the log first, so a client
-# is never ahead of it, and with /dev/null as an output it reads on when all others have failed.
-become_logger() {
-  trap '' TERM
-  [[ -z $fail_on ]] || exec 9> >(match_lines "$1")
-  exec tee -p "${@:2}" /dev/null ${fail_on:+/dev/fd/9} >>"$dir/$1" 2>&7
-}
-
-# A client that still gets the output straight from tee would lose what the old tee has in hand.
-can_resume_logs() {
-  ! kill -0 "${relays[@]}" && printf '%65536s' '' >"$dir/room"
-  local status=$?
-  [[ ! -e $dir/room ]] || rm -f "$dir/room"
-  return "$status"
-}
-
-# tee never goes back to a file that it could not write, so a new one takes its pipe.
-resume_logs() {
-  local log
-  for log in out err; do
-    {
-      kill -KILL "${loggers[$log]}"
-      reply gap >>"$dir/$log"
-      become_logger "$log" <&0 &
-      # shellcheck disable=SC2004  # Its keys are words.
-      loggers[$log]=$!
-    } <"/proc/${loggers[$log]}/fd/0"
+# Adds the journal's new lines to $record.
+load_news() {
+  local key value
+  while read -r -u 8 key value; do
+    record[.$key]=$value
   done
-  note tee: resumed
 }
 
-is_log_broken() { [[ ${news[.tee:]} && ${news[.tee:]} != resumed ]]; }
+note_output() {
+  if [[ $stall_ms ]] && ((now - last_output_at >= stall_ms)); then
+    has_paused=1
+  fi
+  first_output_at=${first_output_at:-$now}
+  last_output_at=$now
+}
 
 # tee's position in its log is the log's size, and takes no process to read.
 note_growth() {
   local log size _
   for log in out err; do
     if read -r _ size <"/proc/${loggers[$log]}/fdinfo/1" && ((size > ${sizes[.$log]:-0})); then
-      sizes[.$log]=$size spoke=$now
+      sizes[.$log]=$size
+      unmatched_since[.$log]=$now
+      note_output
       echo "$size $now" >>"$dir/$log.times"
     fi
   done
-  ! is_log_broken || spoke=$now
+  # There is no telling whether it is silent.
+  if is_log_broken; then
+    last_output_at=$now
+  fi
+}
+
+match_quiet_logs() {
+  local log
+  for log in out err; do
+    if ((now - ${unmatched_since[.$log]:-$now} >= 1000)); then
+      unmatched_since[.$log]=
+      match_unfinished_line "$log" "${sizes[.$log]}"
+    fi
+  done
+}
+
+# Often all workers print as they start, and then only one does. That one has printed for a whole timeout, with no
+# pause as long.
+is_steady_printer() {
+  [[ $first_output_at && -z $has_paused ]] && ((last_output_at - first_output_at >= stall_ms))
+}
+
+has_stalled() {
+  local timer=''
+  ((now - last_output_at >= stall_ms)) || return 1
+  has_peers || return 0
+  # A client that is still there knows better, so it gets two seconds to go first.
+  ((now - last_output_at >= stall_ms + 2000)) || return 1
+  read -r timer <"$dir/timer"
+  case $timer in
+    -) return 1 ;;
+    '') is_steady_printer ;;
+    *) ((now - timer >= stall_ms + 2000)) ;;
+  esac
 }
 
 # Sets $verdict if the run must end.
 judge_run() {
-  if [[ ${news[.matched]} ]]; then
+  if [[ ${record[.matched]} ]]; then
     # The other workers can be stopped while the rest of a traceback comes.
-    [[ $warned ]] || reply failing >"/proc/$supervisor_pid/fd/3"
-    warned=1
-    ((now - ${news[.matched]%% *} < 1500)) || verdict=matched
+    if [[ -z $has_warned ]]; then
+      reply failing >"/proc/$supervisor_pid/fd/3"
+      has_warned=1
+    fi
+    if ((now - ${record[.matched]%% *} >= 1500)); then
+      verdict=matched
+    fi
   elif [[ $timeout_ms ]] && ((now - began >= timeout_ms)); then
     verdict=timed_out
-  elif [[ $stall_ms ]] && ((now - spoke >= stall_ms)); then
+  elif [[ $stall_ms ]] && has_stalled; then
     verdict=stalled
-  elif [[ $input && -z ${news[.listening]} ]] && ((now - began >= 60000)); then
+  elif [[ $input && -z ${record[.listening]} ]] && ((now - began >= 60000)); then
     verdict=input_cut
   fi
 }
 
+# Waits a tenth of a second. Fails when stdin has closed.
+await_tick() {
+  read -r -t 0.1
+  (($? > 128))
+}
+
 watch_run() {
-  local ticks=0 spoke=$began verdict='' warned='' now key value
-  local -A news sizes
-  trap '' TERM
+  local ticks=0 first_output_at='' last_output_at=$began has_paused='' has_warned='' verdict='' now
+  local -A sizes unmatched_since
   exec 3>&- 4>&- 8</dev/fd/7
-  while read -r -t 0.1; (($? > 128)); do
+  record=()
+  if [[ $stall_ms ]]; then
+    make_timer_file
+  fi
+  while await_tick; do
     read_clock
-    while read -r -u 8 key value; do news[.$key]=$value; done
+    load_news
     note_growth
+    if [[ $fail_on && -z ${record[.matched]} && -z ${record[.stop]} ]]; then
+      match_quiet_logs
+    fi
     if [[ -z $verdict ]]; then
       judge_run
-      [[ -z $verdict ]] || halt_in_background "$verdict" "$grace_ms"
+      if [[ $verdict ]]; then
+        halt_in_background "$verdict" "$grace_ms"
+      fi
     fi
-    ((++ticks % 10)) || { is_log_broken && can_resume_logs && resume_logs; }
+    ticks=$((ticks + 1))
+    if ((ticks % 10 == 0)) && is_log_broken; then
+      resume_logs_if_possible
+    fi
   done
   wait
 }
