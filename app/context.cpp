@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
+#include "base/ranges.h"
 #include "exit_status.h"
-#include "pods/selection.h"
 #include "report/json_events.h"
 #include "ssh/runtime_folder.h"
 #include "ssh/transport.h"
@@ -23,6 +23,16 @@ void require_open_files(const SiteSpec& spec, const OutputSpec& output, size_t w
         fmt::format("{} need {} open files and the hard limit is {}; raise ulimit -Hn, or add --parallel N",
                     counted(workers, "worker"), needed, limit));
   }
+}
+
+/// Fleet refuses a choice that does not fit the pod, by the target of its own Site.
+size_t count_chosen(const TargetSpec& target, const Pod& pod) {
+  const Indexes slices = parse_ranges(target.node);
+  const Indexes workers = parse_ranges(target.worker);
+  return static_cast<size_t>(std::ranges::count_if(pod.routes, [&](const Route& route) {
+    return (slices.empty() || slices.contains(route.id.slice)) &&
+           (workers.empty() || workers.contains(route.id.worker));
+  }));
 }
 
 }  // namespace
@@ -47,13 +57,15 @@ Site& Context::site() {
                  "no TPU is named; add --tpu_name NAME, or set tpu_name in tpu-config.toml (or use --hosts)");
   problems.throw_if_any();
   const auto connect = [this](const Pod& pod) {
-    require_open_files(site_spec_, output, choose_workers(site_spec_.target, pod).size());
+    require_open_files(site_spec_, output, count_chosen(site_spec_.target, pod));
     sweep_scratch_folders();
     return ssh_transport(loop, pod, site_spec_.connection.persist);
   };
   const bool is_regional = !target.instance_group.empty() && !target.region.empty();
-  history_.emplace(provider_->connection_names(), target.project,
-                   is_regional ? target.region : target.tpu_zone, target.fallback_zone);
+  const Strings names = provider_->connection_names();
+  const std::string& place = is_regional ? target.region : target.tpu_zone;
+  history_.emplace(target.hosts.empty() ? History(names, target.project, place, target.fallback_zone)
+                                        : History::of_hosts(names));
   return site_.emplace(Site{loop, *provider_, connect, report, target, site_spec_.connection.connect_timeout,
                             &*history_, site_spec_.settle});
 }

@@ -41,6 +41,7 @@ class Context {
   int conclude(const Outcome& outcome, SummaryContext summary = {});
   /// Says what befell the verb as a whole, as JSON too if that is wanted.
   void complain(std::string_view message, int status);
+  void warn(const std::string& warning) { console.say("tpu-config: warning: " + warning); }
   /// Gives the status of `action`, or says what it threw and gives the status of that.
   int attempt(const std::function<int()>& action);
   bool wants_json() const { return output.output == "json"; }

@@ -3,8 +3,13 @@
 #include <fmt/format.h>
 
 #include "base/shell.h"
+#include "compose/outline.h"
 #include "config/load.h"
 #include "exit_status.h"
+#include "job/acquire.h"
+#include "manual/wrap.h"
+#include "overview.h"
+#include "report/visible.h"
 #include "tpus.h"
 
 namespace tpu {
@@ -25,7 +30,7 @@ Strings files_and_variables(const Plan& plan) {
 }
 
 /// What a run does that the printed command does not show.
-Strings unprinted_parts(const Plan& plan, const RunRequest& request) {
+Strings unprinted_parts(const Plan& plan, const RunRequest& request, bool explains) {
   const auto settings = request.as<Settings>();
   Strings parts = files_and_variables(plan);
   if (plan.needs_peers && !request.peers) parts.emplace_back("--peers");
@@ -33,34 +38,113 @@ Strings unprinted_parts(const Plan& plan, const RunRequest& request) {
   const Strings shown_already =
       words("--upload --env --env_file --worker --node --hosts --queued_resource --instance_group");
   for (const Setting* setting : all_settings()) {
-    const bool in_use =
-        std::ranges::count(beyond, setting->flag()) != 0 || (setting->name == "replace" && request.replace);
+    const bool changes_keeper = setting->name == "linger" || setting->name == "fetch_every";
+    const bool in_use = std::ranges::count(beyond, setting->flag()) != 0 ||
+                        (setting->name == "replace" && request.replace) ||
+                        (changes_keeper && setting->values(settings) != setting->values(default_settings()));
     if (!in_use || std::ranges::count(shown_already, setting->flag()) != 0) continue;
     const std::string value = setting->is_switch() ? "" : " " + quote_all(setting->values(settings));
-    parts.push_back(fmt::format("{}{}: {}", setting->flag(), value, setting->help));
+    parts.push_back(setting->flag() + value + (explains ? ": " + std::string(setting->help) : ""));
   }
   return parts;
+}
+
+void say_comments(Context& context, const std::string& lead, const Strings& parts) {
+  for (const std::string& part : parts) context.console.say(lead + replace_all(part, "\n", "\n# "));
+}
+
+void print_exactly(Context& context, const RunRequest& request, const Plan& plan,
+                   const std::optional<Plan>& setup) {
+  Provider& provider = context.site().provider;
+  const auto print_commands = [&](const Plan& steps) {
+    for (const Strings& argv : provider.plain_commands(steps.composition.text))
+      context.console.write(kOut, quote_all(argv) + "\n");
+  };
+  if (setup) say_comments(context, "# setup: ", files_and_variables(*setup));
+  say_comments(context, "# ", unprinted_parts(plan, request, /*explains=*/true));
+  if (request.create) print_creation(context, *provider.lifecycle());
+  if (setup) print_commands(*setup);
+  print_commands(plan);
+  if (request.delete_after.empty()) return;
+  context.console.write(kOut, "# when the job is over:\n");
+  print_deletion(context, *provider.lifecycle());
+}
+
+/// The sign and the capitals say what colour says, for those who have none.
+void print_action(Context& context, const PlannedAction& action) {
+  constexpr size_t kIndent = 12;
+  using Stake = PlannedAction::Stake;
+  std::string what = action.what;
+  if (action.stake != Stake::none)
+    std::ranges::transform(what, what.begin(),
+                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
+  const char sign = action.stake == Stake::money ? '$' : action.stake == Stake::destruction ? '-' : ' ';
+  const size_t width = std::max<size_t>(context.writer.columns(), 40) - 1;
+  std::string text = wrap(fmt::format("  {} {}", sign, what), visible(action.how), kIndent, width);
+  text.pop_back();
+  if (action.stake != Stake::none)
+    text = context.console.paint(kOut, action.stake == Stake::money ? Colour::yellow : Colour::red, text);
+  context.console.write(kOut, text + "\n");
+}
+
+void print_overview(Context& context, const RunRequest& request, const Plan& plan,
+                    const std::optional<Plan>& setup) {
+  const std::string job = request.name.empty() ? "a job" : request.name;
+  context.console.write(kOut, fmt::format("Plan for {} on {}:\n", job, context.site().provider.title()));
+  for (const PlannedAction& action : overview_of(request, plan, setup)) print_action(context, action);
+  context.console.write(kOut, "\n");
+}
+
+/// Gives the number of our lines that it left out.
+size_t print_folded_steps(Context& context, const Plan& plan, const StepSpec& spec,
+                          const std::string& placeholder) {
+  const size_t folded = folded_lines(plan.composition);
+  const std::vector<Strings> commands =
+      context.site().provider.plain_commands(folded == 0 ? plan.composition.text : placeholder);
+  const size_t shown = commands.size() > 3 ? 1 : commands.size();
+  std::string text;
+  for (size_t i = 0; i < shown; ++i) text += quote_all(commands[i]) + "\n";
+  if (shown < commands.size())
+    text += fmt::format("and likewise for {} other hosts\n", commands.size() - shown);
+  if (folded != 0) {
+    text += fmt::format("{} starts in {}{}{}:\n", placeholder, quote_worker_path(plan.composition.folder),
+                        spec.venv.empty() ? "" : ", with the venv " + quote_worker_path(spec.venv),
+                        spec.keep_going ? ", and goes on after a failure" : "");
+    for (const std::string& line : shown_steps(plan.composition)) text += "    " + visible(line) + "\n";
+  }
+  context.console.write(kOut, text);
+  return folded;
+}
+
+void print_folded(Context& context, const RunRequest& request, const Plan& plan,
+                  const std::optional<Plan>& setup) {
+  const Lifecycle* cloud = context.site().provider.lifecycle();
+  if (request.create) context.console.write(kOut, quote_all(cloud->create_command(0, kRequestExpiry)) + "\n");
+  size_t folded = setup ? print_folded_steps(context, *setup, request.setup_profile->steps, "SETUP") : 0;
+  folded += print_folded_steps(context, plan, request, "SCRIPT");
+  if (!request.delete_after.empty()) context.console.write(kOut, quote_all(cloud->remove_command(0)) + "\n");
+  if (folded == 0 && !request.create) return;
+  context.console.write(kOut, fmt::format("{} of tpu-config's own {} folded{}; --verbose shows them.\n",
+                                          counted(folded, "line"), folded == 1 ? "is" : "are",
+                                          request.create ? ", and gcloud's other calls" : ""));
 }
 
 }  // namespace
 
 int print_plan(Context& context, const RunRequest& request, const Plan& plan,
                const std::optional<Plan>& setup) {
-  Provider& provider = context.site().provider;
-  const auto print_commands = [&](const Plan& steps) {
-    for (const Strings& argv : provider.plain_commands(steps.composition.text))
-      context.console.write(kOut, quote_all(argv) + "\n");
-  };
-  for (const std::string& part : setup ? files_and_variables(*setup) : Strings())
-    context.console.say("# setup: " + replace_all(part, "\n", "\n# "));
-  for (const std::string& part : unprinted_parts(plan, request))
-    context.console.say("# " + replace_all(part, "\n", "\n# "));
-  if (request.create) print_creation(context, *provider.lifecycle());
-  if (setup) print_commands(*setup);
-  print_commands(plan);
-  if (request.delete_after.empty()) return kSuccess;
-  context.console.write(kOut, "# when the job is over:\n");
-  print_deletion(context, *provider.lifecycle());
+  const bool is_read = context.writer.is_terminal(kOut);
+  const bool has_overview = is_read && (is_kept(request, request) || request.create);
+  if (has_overview) print_overview(context, request, plan, setup);
+  if (!is_read || request.verbose) {
+    print_exactly(context, request, plan, setup);
+    return kSuccess;
+  }
+  if (!has_overview) {
+    if (setup) say_comments(context, "# setup: ", files_and_variables(*setup));
+    say_comments(context, "# ", unprinted_parts(plan, request, /*explains=*/false));
+  }
+  print_folded(context, request, plan, setup);
   return kSuccess;
 }
 

@@ -6,7 +6,8 @@
 
 namespace tpu {
 
-/// --debug: the command on stdout, and what is not in it as comments on stderr.
+/// --debug. For a pipe or a file: the exact commands on stdout, and what is not in them as comments on
+/// stderr. For a terminal: a kept job's plan, and the commands with our own lines folded.
 int print_plan(Context& context, const RunRequest& request, const Plan& plan,
                const std::optional<Plan>& setup);
 

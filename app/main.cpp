@@ -6,7 +6,6 @@
 
 #include "config/load.h"
 #include "config/show.h"
-#include "config/unused.h"
 #include "exit_status.h"
 #include "gcloud/route_record.h"
 #include "manual/manual.h"
@@ -49,7 +48,7 @@ SiteSpec site_spec(const Settings& taken) {
 }
 
 bool detaches_keeper(const Verb& verb, const Settings& taken) {
-  const bool has_keeper = verb.name == KeepRequest::kVerb || taken.needs_keeper();
+  const bool has_keeper = verb.name == KeepRequest::kVerb || is_kept(taken, taken);
   return has_keeper && !taken.debug && (taken.detach || taken.detach_after > Duration::zero());
 }
 
@@ -61,8 +60,8 @@ int run_verb_with(const CommandLine& line, const Settings& settings, const Setti
   return with_context(taken, taken, problems, [&](Context& context) {
     context.background = std::move(background);
     context.set_site(site_spec(taken));
-    for (const std::string& warning : problems.empty() ? unused_flags(line, settings) : Strings())
-      context.console.say("tpu-config: warning: " + warning);
+    for (const std::string& warning : problems.empty() ? warnings_about(line, settings) : Strings())
+      context.warn(warning);
     return verb(context);
   });
 }
@@ -82,19 +81,20 @@ int run_command_line(const Strings& arguments) {
   Problems problems;
   const CommandLine line = parse_command_line(arguments, problems);
   const Settings settings = load_settings(line, problems);
+  if (settings.help_all) return print(full_help_text(*line.verb));
   if (settings.help) return print(help_text(*line.verb));
   if (settings.version) return print("tpu-config " TPU_CONFIG_VERSION "\n");
   if (settings.show_config) {
     problems.throw_if_any();
     return print(show_config(settings));
   }
-  if (line.verb->name == SubmitRequest::kVerb) refuse_pod_flags(line, settings, problems);
   const std::map<std::string_view, VerbAction> actions = {
-      action_of(run_verb),      action_of(keep_verb),       action_of(runs_verb),   action_of(attach_verb),
-      action_of(logs_verb),     action_of(status_verb),     action_of(stacks_verb), action_of(create_verb),
-      action_of(delete_verb),   action_of(list_verb),       action_of(submit_verb), action_of(stop_verb),
-      action_of(fetch_verb),    action_of(shell_verb),      action_of(doctor_verb), action_of(recipes_verb),
-      action_of(generate_verb), action_of(disconnect_verb),
+      action_of(run_verb),        action_of(exec_verb),   action_of(init_verb),    action_of(keep_verb),
+      action_of(runs_verb),       action_of(attach_verb), action_of(logs_verb),    action_of(status_verb),
+      action_of(stacks_verb),     action_of(create_verb), action_of(delete_verb),  action_of(list_verb),
+      action_of(submit_verb),     action_of(stop_verb),   action_of(fetch_verb),   action_of(shell_verb),
+      action_of(ssh_config_verb), action_of(doctor_verb), action_of(recipes_verb), action_of(generate_verb),
+      action_of(disconnect_verb),
   };
   return actions.at(line.verb->name)(line, settings, problems);
 }

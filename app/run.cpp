@@ -3,9 +3,11 @@
 
 #include "base/shell.h"
 #include "config/load.h"
+#include "config/local_folders.h"
 #include "debug.h"
 #include "exit_status.h"
 #include "gcloud/client.h"
+#include "job/environment.h"
 #include "job/launch.h"
 #include "keep.h"
 #include "report/json_events.h"
@@ -16,11 +18,22 @@
 namespace tpu {
 namespace {
 
+Plan plan_and_warn(Context& context, const StepSpec& steps, const JobSpec& job, const Origins& origin,
+                   Problems& warnings) {
+  // An --env_file may be a pipe, so it is read only once: here, where its warnings can be told.
+  JobSpec without_variables = job;
+  static_cast<VariablesPart&>(without_variables) = {};
+  Plan plan = plan_job(steps, without_variables, origin, context.problems);
+  static_cast<VariablesPart&>(plan.spec) = job;
+  plan.environment = resolve_environment(job, origin, context.problems, &warnings);
+  return plan;
+}
+
 /// Adds the problems that only the whole of the settings shows.
-Plan check_plan(Context& context, const RunRequest& request) {
+Plan check_plan(Context& context, const RunRequest& request, Problems& warnings) {
   Problems& problems = context.problems;
   context.provider();
-  Plan plan = plan_job(request, request, request.origin, problems);
+  Plan plan = plan_and_warn(context, request, request, request.origin, warnings);
   const bool has_steps = request.install_accelerate || !request.steps.empty();
   if (!has_steps && request.upload.empty() && !request.peer_ssh && !request.incomplete)
     problems.add("", "there are no steps to run; add --command, --command_file or --recipe (see --help)");
@@ -32,8 +45,9 @@ Plan check_plan(Context& context, const RunRequest& request) {
     problems.add(request.origin("gcloud_only"),
                  fmt::format("gcloud alone cannot do {}; drop that or gcloud_only", join(beyond, ", ")));
   }
-  if (!request.log_dir.empty() && is_present(request.log_dir) && !fs::is_directory(request.log_dir))
-    problems.add(request.origin("log_dir"), request.log_dir + " is a file; name a folder");
+  // Workers that take turns must be followed until the last has started.
+  if (request.detach && request.parallel && request.detach_after == Duration::zero())
+    plan.spec.detach_after = Duration(1);
   if (request.relaunches() && request.name.empty())
     problems.add(request.origin(request.restarts ? "restarts" : "retries"),
                  "a job that is launched again needs a name; add --name NAME");
@@ -42,12 +56,6 @@ Plan check_plan(Context& context, const RunRequest& request) {
     cloud->check_creatable(problems);
   if (!request.fetch.empty() && !request.debug) problems.attempt("", require_rsync);
   return plan;
-}
-
-std::optional<Plan> check_setup(Context& context, const RunRequest& request) {
-  const auto& setup = request.setup_profile;
-  if (!setup) return std::nullopt;
-  return plan_job(setup->steps, setup->job, setup->origin, context.problems);
 }
 
 /// accelerate's words are kept for what is plainly a setup.
@@ -73,9 +81,7 @@ void warn_of_unread_stdin(Context& context, const RunRequest& request) {
   if (request.send_stdin || !request.interactive.empty() || std::ranges::any_of(request.steps, reads_it) ||
       !has_unread_data(STDIN_FILENO))
     return;
-  context.console.say(
-      "tpu-config: warning: stdin was not sent to the workers; add --stdin, or to run it, use --command_file "
-      "-");
+  context.warn("stdin was not sent to the workers; add --stdin, or to run it, use --command_file -");
 }
 
 int leave_to_gcloud(Context& context, const RunRequest& request, const Plan& plan) {
@@ -102,15 +108,22 @@ void tell_of_detached(Context& context, const RunRequest& request, const Outcome
 }  // namespace
 
 int run_verb(Context& context, const RunRequest& request) {
-  const Plan plan = check_plan(context, request);
-  const std::optional<Plan> setup = check_setup(context, request);
+  Problems warnings;
+  const Plan plan = check_plan(context, request, warnings);
+  std::optional<Plan> setup;
+  if (const auto& profile = request.setup_profile)
+    setup = plan_and_warn(context, profile->steps, profile->job, profile->origin, warnings);
   Site& site = context.site();
+  for (const std::string& warning : warnings.messages()) context.warn(warning);
   if (request.debug) return print_plan(context, request, plan, setup);
+  make_local_folders(request, request.detach && !is_kept(request, request) ? "" : request.log_dir);
   context.announce();
   if (request.gcloud_only) return leave_to_gcloud(context, request, plan);
 
-  if (request.needs_keeper()) return keep(context, request, plan, setup);
+  if (is_kept(request, request)) return keep(context, request, plan, setup);
 
+  // All that --detach prints on stdout is the run's id.
+  if (plan.spec.detach_after != request.detach_after && !context.wants_json()) context.report.mute();
   const auto [launched, ended_in_setup] = launch(site, plan, setup, request.create);
   if (const auto* ran = std::get_if<RanWithoutUs>(&launched)) {
     context.console.write(kOut, ran->output);

@@ -9,6 +9,8 @@ namespace tpu {
 
 int keep_verb(Context& context, const KeepRequest& request);
 int run_verb(Context& context, const RunRequest& request);
+int exec_verb(Context& context, const ExecRequest& request);
+int init_verb(Context& context, const InitRequest& request);
 int runs_verb(Context& context, const RunsRequest& request);
 int attach_verb(Context& context, const AttachRequest& request);
 int logs_verb(Context& context, const LogsRequest& request);
@@ -17,6 +19,7 @@ int stacks_verb(Context& context, const StacksRequest& request);
 int stop_verb(Context& context, const StopRequest& request);
 int fetch_verb(Context& context, const FetchRequest& request);
 int shell_verb(Context& context, const ShellRequest& request);
+int ssh_config_verb(Context& context, const SshConfigRequest& request);
 int create_verb(Context& context, const CreateRequest& request);
 int delete_verb(Context& context, const DeleteRequest& request);
 int list_verb(Context& context, const ListRequest& request);

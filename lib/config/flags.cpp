@@ -56,12 +56,13 @@ std::string our_word_for(const std::string& word) {
       {"rm destroy down", "delete"},
       {"up provision", "create"},
       {"wait follow", "attach"},
+      {"ssh_config config-ssh", "ssh-config"},
   };
   for (const auto& [theirs, ours] : habits) {
     if (std::ranges::count(words(theirs), word) != 0)
       return fmt::format("our verb for that is: tpu-config {}", ours);
   }
-  if (std::ranges::count(words("run exec launch start"), word) != 0)
+  if (std::ranges::count(words("run launch start"), word) != 0)
     return "a run needs no verb: tpu-config -- df -h";
   return word == "help" ? "use --help" : "";
 }
@@ -75,7 +76,12 @@ class FlagReader {
     if (name.empty() && !mention.joined) return take_operands(mention, 0);
     const bool negated = name.starts_with("no_");
     if (negated) name.erase(0, 3);
+    if (negated && name == "steps")
+      return turn_off({find_setting("recipe"), find_setting("command"), find_setting("command_file")},
+                      mention);
     const Setting* setting = find_setting(name == "dry_run" ? "debug" : name);
+    if (setting != nullptr && negated && !setting->is_switch() && !setting->has(Setting::kFlagOnly))
+      return turn_off({setting}, mention);
     if (setting == nullptr || (setting->is_step() && setting->name != name) ||
         (negated && !setting->is_switch())) {
       return refuse_flag("--" + mention.name);
@@ -95,6 +101,13 @@ class FlagReader {
   }
 
  private:
+  void turn_off(const std::vector<const Setting*>& settings, const Mention& mention) {
+    const std::string flag = "--" + mention.name;
+    if (mention.joined) problems_.add(flag, "takes no value");
+    for (const Setting* setting : settings) line_.layer.push_back({setting, {}, flag, /*is_off=*/true});
+    take_operands(mention, mention.joined ? 1 : 0);
+  }
+
   void assign(const Setting& setting, const Mention& mention) {
     Strings values = mention.values;
     if (setting.name == "recipe") {
@@ -129,7 +142,7 @@ class FlagReader {
     Strings known = {"--dry_run"};
     for (const Setting* setting : all_settings()) known.push_back(setting->flag());
     const std::string hint = suggestion(flag, known);
-    problems_.add("", fmt::format("unknown flag \"{}\"{}", flag, hint.empty() ? "; see --help" : hint));
+    problems_.add("", fmt::format("unknown flag \"{}\"{}", flag, hint.empty() ? "; see --help_all" : hint));
   }
 
   void refuse_word(const std::string& word, const Mention& after) {
@@ -141,6 +154,7 @@ class FlagReader {
     const std::string shown = contains(word, "=") ? cut(word, '=').first + "=..." : word;
     std::string hint = after.name.empty() ? suggestion(word, names) : "";
     if (std::ranges::count(names, word) != 0) hint = "; a verb must be the first word";
+    if (line_.verb->name == "exec") hint = "; put the command after --";
     if (hint.empty()) hint = "; quote a value that has spaces, and put a script's arguments after --";
     problems_.add("", fmt::format("stray word \"{}\"{}", shown, hint));
   }

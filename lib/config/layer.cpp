@@ -33,11 +33,7 @@ struct Writer {
   }
 
   void operator()(Strings Settings::*member) const {
-    if (member == static_cast<Strings Settings::*>(&Settings::env)) {
-      const std::string name = cut(value, '=').first;
-      std::erase_if(to.env, [&](const std::string& old) { return cut(old, '=').first == name; });
-      if (origin.starts_with("--")) to.withheld.push_back(name);
-    }
+    if (setting.name == "env") to.variable_origins[cut(value, '=').first] = origin;
     (to.*member).push_back(value);
   }
 };
@@ -59,11 +55,38 @@ void clear(const Setting& setting, Settings& settings) {
   settings.origin.by_key.erase(setting.key());
 }
 
+/// Gives a setting its default. Of the durations that have one, those that can be 0 become that.
+struct Eraser {
+  const Setting& setting;
+  Settings& from;
+
+  template <typename Value>
+  void operator()(Value Settings::*member) const {
+    from.*member = default_settings().*member;
+  }
+  void operator()(Duration Settings::*member) const {
+    from.*member = setting.name == "connect_timeout" ? default_settings().*member : Duration::zero();
+  }
+  void operator()(StepKind kind) const {
+    std::erase_if(from.steps, [&](const StepRequest& step) { return step.kind == kind; });
+  }
+};
+
+void keep_last_of_each_variable(Strings& entries) {
+  std::set<std::string> seen;
+  Strings kept;
+  for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+    if (seen.insert(cut(*entry, '=').first).second) kept.push_back(std::move(*entry));
+  }
+  entries.assign(kept.rbegin(), kept.rend());
+}
+
 /// Drops what earlier layers said about anything that this layer speaks of.
 void make_way(const Layer& layer, Settings& settings, Problems& problems) {
   const Assignment* target = nullptr;
   for (const Assignment& assignment : layer) {
     const Setting& setting = *assignment.setting;
+    if (assignment.is_off) continue;
     if (setting.is_step()) settings.steps.clear();
     // Variables add up, so that one --env does not drop the token that the config passes.
     if (setting.name != "env") clear(setting, settings);
@@ -92,6 +115,12 @@ void apply_layer(const Layer& layer, Settings& settings, Problems& problems) {
     const Setting& setting = *assignment.setting;
     const std::string& origin = assignment.origin;
     settings.origin.by_key[setting.key()] = origin;
+    if (assignment.is_off) {
+      std::visit(Eraser{setting, settings}, setting.field);
+      // A duration of 0 has been given, and all else is as if it never was.
+      if (setting.values(settings) == setting.values(default_settings()))
+        settings.origin.by_key.erase(setting.key());
+    }
     for (const std::string& value : assignment.values) {
       problems.attempt(origin.starts_with("--") ? origin : origin + ": " + setting.key(), [&] {
         check(setting, value);
@@ -99,6 +128,7 @@ void apply_layer(const Layer& layer, Settings& settings, Problems& problems) {
       });
     }
   }
+  keep_last_of_each_variable(settings.env);
 }
 
 std::string rebase(const Setting& setting, const std::string& value, const fs::path& folder) {

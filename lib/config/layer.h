@@ -13,6 +13,10 @@ struct Assignment {
   const Setting* setting;
   Strings values;
   std::string origin;
+  bool is_off = false;  ///< From --no_KEY, for a setting that is no switch. It has no values.
+
+  /// Whether it asks for something, rather than for its absence.
+  bool turns_on() const { return !is_off && !(setting->is_switch() && values == Strings{"false"}); }
 };
 
 /// What one source of settings says: a file, a profile or the command line.

@@ -5,27 +5,20 @@
 #include "base/embedded.h"
 #include "base/shell.h"
 #include "config/accelerate_file.h"
+#include "config/checks.h"
 #include "config/discovery.h"
+#include "config/requests.h"
 #include "config/toml_file.h"
+#include "config/trust.h"
+#include "config/unexpanded.h"
+#include "config/unused.h"
+#include "config/values.h"
 
 namespace tpu {
 namespace {
 
-/// A cloned repository must not be able to run programs on this computer, nor to do what is costly
-/// merely because the user stands in its folder.
-void refuse_untrusted(Layer& layer, const fs::path& path, bool is_profile, Problems& problems) {
-  std::erase_if(layer, [&](const Assignment& assignment) {
-    const Setting& setting = *assignment.setting;
-    const bool never = setting.has(Setting::kNotDiscovered);
-    if (!never && (is_profile || !setting.has(Setting::kProfileOnly))) return false;
-    problems.add(
-        assignment.origin,
-        fmt::format(
-            "a discovered file may {}; use the flag, or trust the file with --config_file {}",
-            fmt::format(fmt::runtime(never ? "not set {}" : "set {} only in a [profile.NAME]"), setting.name),
-            path.string()));
-    return true;
-  });
+bool is_distrusted(const fs::path& path, bool discovered) {
+  return discovered && path.filename() == kProjectConfig;
 }
 
 ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems) {
@@ -39,7 +32,7 @@ ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems
     if (path.extension() == ".toml") throw;
     throw BadInput(fmt::format("{}; if it is accelerate's config, end its name in .yaml", error.what()));
   }
-  const bool distrusted = discovered && path.filename() == kProjectConfig;
+  const bool distrusted = is_distrusted(path, discovered);
   if (distrusted) refuse_untrusted(file.layer, path, /*is_profile=*/false, problems);
   for (auto& [name, layer] : file.profiles) {
     if (distrusted) refuse_untrusted(layer, path, /*is_profile=*/true, problems);
@@ -49,8 +42,8 @@ ConfigFile read_config(const fs::path& path, bool discovered, Problems& problems
   return file;
 }
 
-void apply_profile(const std::string& name, const std::vector<ConfigFile>& files, Settings& settings,
-                   Problems& problems) {
+void apply_profile(const std::string& name, const std::string& asked_at, const std::vector<ConfigFile>& files,
+                   Settings& settings, Problems& problems) {
   Strings known;
   for (const ConfigFile& file : files) {
     for (const auto& [candidate, layer] : file.profiles) {
@@ -59,53 +52,9 @@ void apply_profile(const std::string& name, const std::vector<ConfigFile>& files
     }
   }
   if (std::ranges::count(known, name) != 0 || settings.incomplete) return;
-  problems.add("--profile",
+  problems.add(asked_at,
                fmt::format("no config file has [profile.{}]; {}", name,
                            known.empty() ? "add it to tpu-config.toml" : "there are: " + join(known, ", ")));
-}
-
-void check_combinations(const Settings& settings, Problems& problems) {
-  const auto refuse = [&](const std::string& key, const std::string& why) {
-    problems.add(settings.origin(key), why);
-  };
-  if (settings.internal_ip && settings.tunnel_through_iap) {
-    refuse("internal_ip", "internal_ip and tunnel_through_iap are two ways in; turn one off with --no_NAME");
-  }
-  if (settings.node != "all" && settings.queued_resource.empty()) {
-    refuse("node", "node picks slices of a queued resource; add --queued_resource NAME");
-  }
-  if (settings.peer_ssh && settings.sudo) {
-    refuse("sudo", "peer_ssh connects your own user, not root; drop --sudo, and write sudo in the commands");
-  }
-  if (!settings.ssh_flag.empty() && !trim(settings.ssh_flag.front()).starts_with('-')) {
-    refuse("ssh_flag", "ssh would take that for the host; write a flag, such as '-o NAME=VALUE'");
-  }
-  // gcloud makes a key that is missing, but ssh would quietly use another.
-  if (!settings.hosts.empty() && !settings.ssh_key_file.empty() && !is_present(settings.ssh_key_file)) {
-    refuse("ssh_key_file", settings.ssh_key_file + ": no such file; check the path");
-  }
-  if (settings.replace && settings.name.empty())
-    refuse("replace", "replace needs a run's name; add --name NAME");
-  if (settings.send_stdin || !settings.interactive.empty()) {
-    const std::string key = settings.send_stdin ? "stdin" : "interactive";
-    const auto reads_stdin = [](const StepRequest& step) {
-      return step.kind == StepKind::file && step.value == "-";
-    };
-    if (settings.send_stdin && !settings.interactive.empty())
-      refuse(key, "--interactive takes our stdin too; drop one");
-    if (std::ranges::any_of(settings.steps, reads_stdin))
-      refuse(key, "--command_file - takes our stdin too; name a file");
-    if (settings.detach || settings.detach_after > Duration::zero())
-      refuse(key, "a run that detaches can get no input; add --no_detach");
-    if (settings.needs_keeper()) refuse(key, "a kept job runs without us, and can get no input");
-    if (settings.send_stdin && settings.parallel) refuse(key, "all workers read it at once; drop --parallel");
-    if (settings.send_stdin && settings.once)
-      refuse(key, "--once cannot tell one input from another; use --upload");
-    if (!settings.send_stdin && settings.sudo) refuse(key, "drop --sudo, and write sudo in the command");
-  }
-  if (!settings.hosts.empty() && settings.origin("wait") == "--wait") {
-    refuse("wait", "--hosts has no TPU to wait for; use --connect_timeout");
-  }
 }
 
 /// A group is in a region or in a zone. A file may well have a zone for its other pods.
@@ -121,40 +70,33 @@ void settle_group_place(Settings& settings, const Verb& verb, Problems& problems
   }
 }
 
-/// Config files are shared by all verbs, but some flags make no sense to another verb.
-void check_verb(const CommandLine& line, Problems& problems) {
-  const std::string_view verb = line.verb->name;
-  for (const Assignment& assignment : line.layer) {
-    const Setting& setting = *assignment.setting;
-    if (!setting.has(Setting::kExclusive) || setting.is_used_by(*line.verb)) continue;
-    const Verb& owner =
-        *std::ranges::find_if(verbs(), [&](const Verb& other) { return setting.is_used_by(other); });
-    problems.add(assignment.origin, owner.name.empty() ? fmt::format("does not go with {}; drop one", verb)
-                                                       : fmt::format("is for tpu-config {}", owner.name));
-  }
-  if (!line.verb->takes("command") && !line.arguments.empty())
-    problems.add("", fmt::format("{} takes no words after --", verb));
-  // As from an unset variable, where `stop ""` must not mean "whatever is running".
-  if (std::ranges::count(line.operands, "") != 0)
-    problems.add(std::string(verb), "a word is empty; give " + std::string(line.verb->operands));
-  if (line.operands.size() < line.verb->least_operands) {
-    problems.add("", fmt::format("a word is missing: tpu-config {} {}", verb, line.verb->operands));
-  }
-}
-
-Settings merge(const std::vector<fs::path>& paths, const CommandLine& line, const Settings& flags,
-               Problems& problems) {
-  Settings settings = default_settings();
+/// The config files of a run, read but not yet merged.
+struct ConfigFiles {
   std::vector<ConfigFile> files;
+  Settings top_level;  ///< The defaults, and all that stands outside a profile.
+};
+
+ConfigFiles read_configs(const std::vector<fs::path>& paths, bool discovered, Problems& problems) {
+  ConfigFiles read{.top_level = default_settings()};
+  Settings& settings = read.top_level;
   for (const fs::path& path : paths) {
     problems.attempt("", [&] {
-      files.push_back(read_config(path, /*discovered=*/flags.config_file.empty(), problems));
-      apply_layer(files.back().layer, settings, problems);
+      const ConfigFile& file = read.files.emplace_back(read_config(path, discovered, problems));
+      apply_layer(file.layer, settings, problems);
       settings.files_read.push_back(path.string());
+      if (!is_distrusted(path, discovered)) return;
+      for (const Assignment& assignment : file.layer)
+        settings.unasked.by_key[assignment.setting->key()] = assignment.origin;
     });
   }
-  settings.incomplete = files.size() < paths.size();
-  for (const std::string& name : flags.profile) apply_profile(name, files, settings, problems);
+  settings.incomplete = read.files.size() < paths.size();
+  return read;
+}
+
+Settings merge(const ConfigFiles& read, const CommandLine& line, const Strings& profiles,
+               Problems& problems) {
+  Settings settings = read.top_level;
+  for (const std::string& name : profiles) apply_profile(name, "--profile", read.files, settings, problems);
   apply_layer(line.layer, settings, problems);
   return settings;
 }
@@ -165,43 +107,88 @@ bool names_pod(const Settings& settings) {
   });
 }
 
-Settings merge_found_files(const CommandLine& line, const Settings& flags, Problems& problems) {
-  if (!flags.config_file.empty()) return merge({flags.config_file}, line, flags, problems);
+ConfigFiles find_configs(const CommandLine& line, const Settings& flags, Problems& problems) {
+  if (!line.verb->takes("config_file")) return {.top_level = default_settings()};
+  if (!flags.config_file.empty()) return read_configs({flags.config_file}, /*discovered=*/false, problems);
   std::vector<fs::path> paths = discover_files();
-  const Problems before = problems;
-  Settings settings = merge(paths, line, flags, problems);
+  ConfigFiles read = read_configs(paths, /*discovered=*/true, problems);
   const bool needs_target = line.verb->takes("region");
-  if (names_pod(settings) || settings.incomplete || !needs_target) return settings;
+  Problems told_later;  // The file above may have a profile that is missed here.
+  if (!needs_target || read.top_level.incomplete || names_pod(merge(read, line, flags.profile, told_later)))
+    return read;
   std::optional<fs::path> above;
   problems.attempt("", [&] { above = find_in_parents(); });
-  if (!above) return settings;
-  problems = before;  // It may have the profile that was missed.
+  if (!above) return read;
   paths.insert(std::ranges::find(paths, fs::path(kProjectConfig)), *above);
-  return merge(paths, line, flags, problems);
+  return read_configs(paths, /*discovered=*/true, problems);
 }
 
-/// The files' top-level keys and that profile's.
-SetupProfile load_setup(const Settings& job, Problems& problems) {
-  Settings wanted;
-  wanted.config_file = job.config_file;
-  wanted.profile = {job.setup};
-  Problems found;
-  Settings setup = merge({job.files_read.begin(), job.files_read.end()}, {}, wanted, found);
-  // The files' own mistakes have been reported with the job.
-  for (const std::string& problem : found.messages()) {
-    if (problem.starts_with("--profile"))
-      problems.add(job.origin("setup"), std::string(trim(cut(problem, ':').second)));
+/// The files' top-level keys, but for the steps, which are the job's; then that profile's.
+Settings merge_setup(const ConfigFiles& read, const CommandLine& line, const Settings& job,
+                     Problems& problems) {
+  Settings setup = read.top_level;
+  setup.steps.clear();
+  Layer turned_off = line.layer;
+  std::erase_if(turned_off, [](const Assignment& assignment) { return !assignment.is_off; });
+  apply_layer(turned_off, setup, problems);
+  apply_profile(job.setup, job.origin("setup"), read.files, setup, problems);
+  // These say what must not leave this computer, and how the rest gets there.
+  if (job.origin.is_flag("upload_exclude")) append(setup.upload_exclude, job.upload_exclude);
+  if (job.origin.is_flag("upload_direct")) setup.upload_direct = job.upload_direct;
+  return setup;
+}
+
+std::optional<SetupProfile> load_setup(const ConfigFiles& read, const CommandLine& line, const Settings& job,
+                                       Problems& problems) {
+  Settings setup = merge_setup(read, line, job, problems);
+  // The profile has been asked for as the run itself.
+  if (!setup.steps.empty() &&
+      std::ranges::equal(setup.steps, job.steps, {}, &StepRequest::origin, &StepRequest::origin))
+    return std::nullopt;
+  const auto is_own = [&](const std::string& key) {
+    return setup.origin.is_given(key) && setup.origin(key) != read.top_level.origin(key);
+  };
+  const bool is_suspect = is_unasked(job, "setup");
+  if (is_suspect && is_own("env_file")) {
+    problems.add(job.origin("setup"),
+                 fmt::format("[profile.{0}] has an env_file, so a discovered file may name it only in a "
+                             "[profile.NAME]; add --setup {0}, or trust the file with --config_file",
+                             job.setup));
+    return std::nullopt;
   }
+  refuse_private_paths(
+      setup, [&](const std::string& key) { return is_own(key) ? is_suspect : is_unasked(setup, key); },
+      problems);
+  if (is_own("setup") && setup.setup != job.setup)
+    problems.add(setup.origin("setup"),
+                 "a setup cannot have a setup of its own; put all its steps in one profile");
   if (setup.peer_ssh && setup.sudo)
     problems.add(setup.origin("sudo"), "peer_ssh connects your own user, not root");
-  if (setup.steps.empty() && !setup.install_accelerate && setup.upload.empty() && !setup.peer_ssh &&
-      found.empty())
+  const bool exists = std::ranges::any_of(
+      read.files, [&](const ConfigFile& file) { return file.profiles.contains(job.setup); });
+  if (exists && setup.steps.empty() && !setup.install_accelerate && setup.upload.empty() && !setup.peer_ssh)
     problems.add(job.origin("setup"), "[profile." + job.setup + "] has no steps and no uploads");
   setup.once = true;
   setup.name.clear();
   setup.detach = setup.replace = false;
   setup.detach_after = {};
-  return {setup, setup, setup.origin};
+  return SetupProfile{setup, setup, setup.origin, unexpanded_values(*line.verb, setup)};
+}
+
+void place_arguments(const CommandLine& line, Settings& settings) {
+  if (line.verb->name == "exec") {
+    settings.exec_words = line.arguments;
+    settings.job_steps = settings;
+    settings.job_has_uploads = !settings.upload.empty();
+    // In a config file these are the job's own.
+    if (!settings.origin.is_flag("timeout")) settings.timeout = {};
+    if (!settings.origin.is_flag("fail_fast")) settings.fail_fast = false;
+    if (!settings.origin.is_flag("parallel")) settings.parallel.reset();
+  } else if (settings.steps.empty() && !settings.install_accelerate && !line.arguments.empty()) {
+    settings.steps.push_back({StepKind::command, quote_all(line.arguments), "--"});
+  } else {
+    settings.arguments = line.arguments;
+  }
 }
 
 /// Secrets, and what came from the pod in the first place.
@@ -235,16 +222,12 @@ const Settings& default_settings() {
 Settings load_settings(const CommandLine& line, Problems& problems) {
   Settings flags = default_settings();
   apply_layer(line.layer, flags, problems);
-  if (flags.help || flags.version) return flags;
+  if (flags.help || flags.help_all || flags.version) return flags;
 
-  Settings settings = line.verb->takes("config_file") ? merge_found_files(line, flags, problems) : flags;
+  const ConfigFiles read = find_configs(line, flags, problems);
+  Settings settings = merge(read, line, line.verb->takes("profile") ? flags.profile : Strings(), problems);
   settings.operands = line.operands;
-  if (settings.steps.empty() && !settings.install_accelerate && !line.arguments.empty()) {
-    settings.steps.push_back({StepKind::command, quote_all(line.arguments), "--"});
-  } else {
-    settings.arguments = line.arguments;
-  }
-  check_combinations(settings, problems);
+  place_arguments(line, settings);
   settle_group_place(settings, *line.verb, problems);
   if (line.verb->name == "shell") {  // It opens one worker, so that only one needs a connection.
     if (settings.worker == "all") settings.worker = "0";
@@ -252,12 +235,25 @@ Settings load_settings(const CommandLine& line, Problems& problems) {
   }
   // A warm connection would hide what is broken.
   if (line.verb->name == "doctor") settings.persist = Duration::zero();
-  check_verb(line, problems);
-  if (line.verb->takes("setup") && !settings.setup.empty())
-    settings.setup_profile = load_setup(settings, problems);
+  const Settings taken = taken_by(line.verb->name, settings);
+  check_request(line, taken, problems);
+  refuse_private_paths(
+      taken, [&](const std::string& key) { return is_unasked(settings, key); }, problems);
+  if (!taken.setup.empty()) settings.setup_profile = load_setup(read, line, settings, problems);
   if (line.verb->takes("upload")) list_never_uploaded(settings);
+  refuse_ignored(line, settings, problems);
   settings.needs_rsync = !settings.upload.empty() || !settings.fetch.empty();
   return settings;
+}
+
+Strings warnings_about(const CommandLine& line, const Settings& settings) {
+  Strings warnings = unused_flags(line, settings);
+  append(warnings, unexpanded_values(*line.verb, settings));
+  // The setup has the job's top-level keys too.
+  for (const std::string& warning : settings.setup_profile ? settings.setup_profile->warnings : Strings()) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  }
+  return warnings;
 }
 
 Strings beyond_gcloud(const Settings& settings) {

@@ -51,6 +51,15 @@ struct RunRequest : ConfiguredRequest<TargetSpec, ConnectionSpec, CreateSpec, Ke
   static constexpr std::string_view kVerb{};
 };
 
+struct ExecRequest : WorkersRequest<ExecPart, FolderPart, VariablesPart, PeersPart, InputPart, FailFastPart,
+                                    TimeoutPart, GracePart, ParallelPart, FormatPart, TimestampsPart> {
+  static constexpr std::string_view kVerb = "exec";
+};
+
+struct InitRequest : VerbRequest<PodNamePart, ZonePart, ProjectPart, TypePart, SpotPart> {
+  static constexpr std::string_view kVerb = "init";
+};
+
 struct KeepRequest : VerbRequest<OutputSpec, DetachPart> {
   static constexpr std::string_view kVerb = "keep";
 };
@@ -101,7 +110,11 @@ struct DeleteRequest : CloudRequest<ConnectionSpec, YesPart> {
   static constexpr std::string_view kVerb = "delete";
 };
 
-struct ListRequest : ConfiguredRequest<ProjectPart, AlphaPart, FormatPart, VerbosePart> {
+struct SshConfigRequest : CloudRequest<ConnectionSpec> {
+  static constexpr std::string_view kVerb = "ssh-config";
+};
+
+struct ListRequest : ConfiguredRequest<ProjectPart, ZonesPart, AlphaPart, FormatPart, VerbosePart> {
   static constexpr std::string_view kVerb = "list";
 };
 
@@ -124,8 +137,12 @@ struct GenerateRequest : ConfiguredRequest<> {
 };
 
 using AllRequests =
-    std::tuple<RunRequest, KeepRequest, RunsRequest, AttachRequest, LogsRequest, StatusRequest, StacksRequest,
-               StopRequest, FetchRequest, ShellRequest, DoctorRequest, CreateRequest, DeleteRequest,
-               ListRequest, SubmitRequest, DisconnectRequest, RecipesRequest, GenerateRequest>;
+    std::tuple<RunRequest, ExecRequest, InitRequest, SshConfigRequest, KeepRequest, RunsRequest,
+               AttachRequest, LogsRequest, StatusRequest, StacksRequest, StopRequest, FetchRequest,
+               ShellRequest, DoctorRequest, CreateRequest, DeleteRequest, ListRequest, SubmitRequest,
+               DisconnectRequest, RecipesRequest, GenerateRequest>;
+
+/// What that verb's request holds of `settings`, with the defaults for the rest.
+Settings taken_by(std::string_view verb, const Settings& settings);
 
 }  // namespace tpu

@@ -9,6 +9,14 @@ struct SetupProfile {
   StepSpec steps;
   JobSpec job;
   Origins origin;
+  Strings warnings;
+};
+
+/// What exec needs of the steps: its own words, and enough of the job to tell where that starts.
+struct ExecPart {
+  Strings exec_words;
+  StepSpec job_steps;
+  bool job_has_uploads = false;
 };
 
 // The parts that only a verb reads.
@@ -39,9 +47,18 @@ struct Settings : Invocation,
                   YesPart,
                   ForwardPart,
                   GcloudOnlyPart,
-                  NeedsRsyncPart {
-  Strings withheld;  ///< Variables whose value came in a flag.
+                  NeedsRsyncPart,
+                  ExecPart {
+  std::map<std::string, std::string> variable_origins;  ///< By name, since `env` adds up across layers.
+  /// The keys that stand outside a profile in a file that was found, not named, with their origins.
+  Origins unasked;
 };
+
+/// Whether a run gets a keeper. One that detaches needs it for --stall_timeout too, as somebody must hear the
+/// whole pod.
+inline bool is_kept(const KeepSpec& keep, const JobSpec& job) {
+  return keep.needs_keeper() || (job.detach && job.stall_timeout > Duration::zero());
+}
 
 /// The built-in defaults alone.
 const Settings& default_settings();

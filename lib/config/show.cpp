@@ -32,7 +32,7 @@ std::string show_setting(const Setting& setting, const Settings& settings) {
   std::string origin = settings.origin(setting.key());
   for (std::string& value : values) {
     const std::string name = cut(value, '=').first;
-    if (setting.name == "env" && value != name && std::ranges::count(settings.withheld, name) != 0) {
+    if (setting.name == "env" && value != name && settings.variable_origins.at(name).starts_with("--")) {
       value = name;
       origin += fmt::format("; the value of {} is left out, so export it", name);
     }

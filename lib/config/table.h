@@ -13,6 +13,7 @@ struct Verb {
   size_t least_operands;
   size_t most_operands;
   std::string_view help;
+  std::string_view example;  ///< What follows the verb.
 
   /// Whether its request holds the setting of that name.
   bool takes(std::string_view setting) const;

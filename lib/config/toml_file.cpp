@@ -85,8 +85,9 @@ class TableReader {
     Strings known;
     for (const Setting* setting : all_settings()) known.push_back(setting->key());
     const std::string hint = suggestion(key, known);
-    problems_.add(origin_of(node), fmt::format("unknown key \"{}\"{}", clip(key, 80),
-                                               hint.empty() ? "; the keys are the flags of --help" : hint));
+    problems_.add(origin_of(node),
+                  fmt::format("unknown key \"{}\"{}", clip(key, 80),
+                              hint.empty() ? "; the keys are the flags of --help_all" : hint));
   }
 
   fs::path folder_;

@@ -2,12 +2,13 @@
 
 #include "config/flags.h"
 
+// Flags that would have no effect. Keys are mostly spared, since all verbs share a config file.
 namespace tpu {
 
-/// A warning for each flag that would have no effect. Keys are spared, since all verbs share a config file.
-Strings unused_flags(const CommandLine& line, const Settings& settings);
+/// Adds a problem for each flag whose being ignored would change the outcome.
+void refuse_ignored(const CommandLine& line, const Settings& settings, Problems& problems);
 
-/// For submit, which must not build an image and start a job without something that was asked for.
-void refuse_pod_flags(const CommandLine& line, const Settings& settings, Problems& problems);
+/// A warning for each of the others.
+Strings unused_flags(const CommandLine& line, const Settings& settings);
 
 }  // namespace tpu

@@ -12,14 +12,24 @@
 namespace tpu {
 namespace {
 
+/// A name becomes part of a file's, which has 255 bytes.
+constexpr size_t kLongestName = 200;
+
 /// Names go into an argv, where one that starts with "-" would pass for a flag.
 void require_word(const std::string& value, std::string_view punctuation) {
+  check_length(value);
   if (made_of(value, punctuation) && !value.starts_with('-')) return;
   throw BadInput(fmt::format(
       "\"{}\" is not a valid name; use letters, digits and {}, and do not start with -", value, punctuation));
 }
 
 }  // namespace
+
+void check_length(const std::string& name) {
+  if (name.size() > kLongestName)
+    throw BadInput(
+        fmt::format("\"{}\" is too long; a name has at most {} characters", shorten(name), kLongestName));
+}
 
 void check_name(const std::string& value) {
   require_word(value, "-_.");
@@ -49,7 +59,17 @@ void check_positive(const std::string& value) {
 }
 
 void check_tpu_type(const std::string& value) {
-  workers_of_type(value);
+  if (is_known_type(value)) {
+    workers_of_type(value);
+    return;
+  }
+  // A generation newer than this program is for Google to judge.
+  check_name(value);
+  const auto [family, size] = cut(value, '-');
+  const bool is_lower_case = std::ranges::none_of(family, [](char c) { return c >= 'A' && c <= 'Z'; });
+  if (!made_of(family, "") || !is_lower_case || parse_number(size).value_or(0) == 0)
+    throw BadInput(
+        fmt::format("\"{}\" is not a type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32", value));
 }
 
 void check_topology(const std::string& value) {
@@ -111,8 +131,10 @@ void check_create_flag(const std::string& value) {
       words("--async --zone --project --accelerator-type --node-id --node-count --node-prefix");
   for (const std::string& flag : flags) {
     const std::string name = cut(flag, '=').first;
+    if (name == "--type" || name == "--topology")
+      throw BadInput("gcloud takes no " + name + " beside a type; use our own --topology with --tpu_type");
     if (std::ranges::count(ours, name) != 0)
-      throw BadInput(name + " is for tpu-config to give; see --help for its own setting");
+      throw BadInput(name + " is for tpu-config to give; see --help_all for its own setting");
   }
 }
 
@@ -129,6 +151,10 @@ std::string without_user(const std::string& login) {
   return contains(login, "@") ? cut(login, '@').second : login;
 }
 
+bool is_known_type(const std::string& type) {
+  return std::ranges::count(words("v2 v3 v4 v5p v5e v5litepod v6e tpu7x"), cut(type, '-').first) != 0;
+}
+
 int workers_of_type(const std::string& type) {
   const auto [family, size_text] = cut(type, '-');
   const auto size = parse_number(size_text).value_or(0);
@@ -143,9 +169,7 @@ int workers_of_type(const std::string& type) {
     }
   }
   throw BadInput(
-      fmt::format("\"{}\" is not a known type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32; for others "
-                  "use --num_tpu_hosts",
-                  type));
+      fmt::format("\"{}\" is not a known type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32", type));
 }
 
 Strings accelerate_requirement(const std::string& version) {

@@ -7,6 +7,7 @@
 // The small languages of single settings. Each function throws BadInput for a value it cannot take.
 namespace tpu {
 
+void check_length(const std::string& name);
 void check_name(const std::string& value);
 void check_login(const std::string& value);
 void check_project(const std::string& value);
@@ -28,6 +29,8 @@ void check_forward(const std::string& value);
 std::pair<std::optional<int>, int> parse_worker(const std::string& value);
 /// NAME, from "NAME" or "USER@NAME".
 std::string without_user(const std::string& login);
+/// Whether we know the generation of a type such as "v4-16", and so its sizes. Never throws.
+bool is_known_type(const std::string& type);
 /// The number of workers in one slice of a type such as "v4-16".
 int workers_of_type(const std::string& type);
 /// The words after "pip install" for an --accelerate_version.

@@ -13,7 +13,8 @@ Login prepare_login(Fleet& fleet, const LoginSpec& spec) {
   Login login{fleet.collect(ping_request())};
   const WorkerId& id = fleet.chosen().front();
   login.command = fmt::format(
-      "exec env TPU_CONFIG_SLICE={} TPU_CONFIG_WORKER={} TPU_CONFIG_RANK={} TPU_CONFIG_SIZE={} \"$SHELL\" -l",
+      "exec env TPU_CONFIG_SHELL=1 TPU_CONFIG_SLICE={} TPU_CONFIG_WORKER={} TPU_CONFIG_RANK={} "
+      "TPU_CONFIG_SIZE={} \"$SHELL\" -l",
       id.slice, id.worker, id.rank, fleet.pod().routes.size());
   if (!login.connected.all_ok() || (spec.workdir.empty() && spec.venv.empty() && spec.environment.empty()))
     return login;

@@ -24,8 +24,7 @@ std::string offers_function() {
   std::string value_cases;
   for (const Setting* setting : all_settings()) {
     flags.push_back(setting->flag());
-    if (setting->is_switch() && !setting->has(Setting::kFlagOnly))
-      negations.push_back(fmt::format("--no_{}", setting->name));
+    if (!setting->has(Setting::kFlagOnly)) negations.push_back("--no_" + setting->key());
     if (setting->is_switch() || setting->name == "recipe" || setting->name == "hosts") continue;
     value_cases += fmt::format(
         "    {}:1) {} ;;\n", setting->flag(),

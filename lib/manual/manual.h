@@ -8,8 +8,10 @@
 // The texts that are derived from the table of settings and from the recipes.
 namespace tpu {
 
-/// All of it for the main job; for another verb, only what applies to it.
+/// One screen: for the main job the verbs and the common flags, and for another verb its own flags.
 std::string help_text(const Verb& verb);
+/// For the main job everything; for another verb, every flag that it takes.
+std::string full_help_text(const Verb& verb);
 std::string man_page();
 /// docs/reference.md.
 std::string reference_page();

@@ -2,6 +2,7 @@
 
 #include "config/load.h"
 #include "manual/manual.h"
+#include "manual/wrap.h"
 
 namespace tpu {
 namespace {
@@ -13,24 +14,52 @@ constexpr std::string_view kPurpose =
     "worker, with each worker's own outcome.";
 
 constexpr std::string_view kRules =
-    "Flags take _ or -, and --no_NAME turns off a switch that a file turned on. The steps run in the order "
+    "Flags take _ or -, and --no_KEY turns off what a config file turned on. The steps run in the order "
     "given, and the words after -- become the last one's \"$@\". A duration is 30s, 10m, 1h30m or plain "
     "seconds.";
 
 const Pairs kExamples = {
-    {"tpu-config --tpu_name my-tpu --tpu_zone us-central2-b --command_file setup.sh", "Set up a pod."},
-    {"tpu-config --command 'df -h' --output fold", "Ask every worker; the pod comes from tpu-config.toml."},
-    {"tpu-config --recipe jax --debug", "See what would run."},
-    {"tpu-config --upload . --env HF_TOKEN --detach --name train --command_file train.sh", "Launch a job."},
-    {"tpu-config attach train --tail 20", "Look at it later."},
+    {"tpu-config init", "Start here: from a train.py to a job that makes and deletes its own TPU."},
+    {"tpu-config --tpu_name my-tpu --tpu_zone us-east1-d --command_file setup.sh",
+     "Set up a pod that you have."},
+    {"tpu-config --output fold -- df -h", "Ask every worker; the pod comes from tpu-config.toml."},
 };
 
-constexpr std::string_view kCommonFlags =
-    "tpu_name tpu_zone command command_file recipe upload env worker name detach debug";
+// For --help, where each has one line.
+const Pairs kVerbsInBrief = {
+    {"init", "Write a tpu-config.toml for this folder."},
+    {"status, logs, attach", "Show a job's state, print its output, or follow it."},
+    {"runs, stacks", "List the runs; show where Python is stuck."},
+    {"stop", "End a run or a kept job."},
+    {"exec, shell, ssh-config", "Run a command beside a job; log in; reach it by ssh."},
+    {"fetch", "Copy files from the workers."},
+    {"create, delete, list", "Make or delete a TPU; list what you pay for."},
+    {"submit, keep", "Run on Vertex AI; give a stored job a new keeper."},
+    {"doctor, disconnect", "Check the way to the pod; close its connections."},
+    {"recipes, generate", "List the recipes; print completions or the man page."},
+};
+
+const Pairs kFlagsInBrief = {
+    {"--tpu_name NAME", "The TPU to run on."},
+    {"--tpu_zone ZONE", "Its zone."},
+    {"--use_alpha", "Use gcloud alpha."},
+    {"--worker LIST", "Only these workers, such as 0,2-5."},
+    {"--command COMMAND", "Run a command."},
+    {"--command_file FILE", "Run a script or a list of commands."},
+    {"--recipe NAME", "Run a recipe, such as jax."},
+    {"--install_accelerate", "First install accelerate, of --accelerate_version."},
+    {"--upload SRC[:DEST]", "Send a file or folder first."},
+    {"--env NAME[=VALUE]", "Set a variable; NAME alone passes the local value."},
+    {"--name NAME", "Name the run."},
+    {"--detach", "Return once it has started."},
+    {"--profile NAME", "Apply [profile.NAME] of tpu-config.toml."},
+    {"--config_file FILE", "Read this TOML, or accelerate's YAML, instead."},
+    {"--debug", "Show what would be done, and start nothing."},
+};
 
 const Pairs kExitStatus = {
     {"0", "Succeeded on every chosen worker."},
-    {"1", "Failed on a worker."},
+    {"1", "Failed on a worker, or no worker has what --fetch names after a success."},
     {"2", "Nothing ran: bad flags, config or file, a name in use, an unknown run, or a pod of another size."},
     {"3",
      "gcloud failed, there was no capacity or quota, a worker was unreachable or lost, or the output could "
@@ -84,21 +113,6 @@ std::vector<Section> sections() {
   return all;
 }
 
-/// Fills `text` to the width of a terminal, going on from `line` and indenting the lines after it.
-std::string wrap(std::string line, std::string_view text, size_t indent) {
-  constexpr size_t kWidth = 80;
-  std::string done;
-  for (const std::string& word : words(text)) {
-    if (line.size() > indent && line.size() + 1 + word.size() > kWidth) {
-      done += line + "\n";
-      line.clear();
-    }
-    line.resize(line.size() > indent ? line.size() + 1 : indent, ' ');
-    line += word;
-  }
-  return done + line + "\n";
-}
-
 std::string two_columns(const Pairs& entries, size_t indent) {
   std::string text;
   for (const auto& [term, meaning] : entries) {
@@ -114,42 +128,64 @@ std::string roff(std::string_view text) {
 
 std::string help_section(const Section& section) {
   return fmt::format("\n{}:\n{}", section.title,
-                     two_columns(section.entries, section.entries == kExitStatus ? 7 : 26));
+                     two_columns(section.entries, section.entries == kExitStatus ? 7 : 27));
 }
 
-std::string main_help(const Verb& run) {
+std::string help_opening() {
   std::string text = "Usage: tpu-config [FLAGS] [-- ARGUMENTS]\n       tpu-config VERB [FLAGS]\n\n" +
                      wrap("", kPurpose, 0) + "\nExamples:\n";
   for (const auto& [command, meaning] : kExamples) text += fmt::format("  # {}\n  {}\n", meaning, command);
-  Section common{"Common flags"};
-  for (const std::string& name : words(kCommonFlags)) {
-    const Setting& setting = *find_setting(name);
-    common.entries.push_back(flag_entry(setting, help_for(setting.help, run)));
-  }
-  text += help_section(common) + "\n" + wrap("", kRules, 0) +
-          "\nAll verbs and flags follow. tpu-config VERB --help shows only those of one verb.\n";
-  for (const Section& section : sections()) text += help_section(section);
   return text;
 }
 
-std::string verb_help(const Verb& verb) {
-  std::string text = fmt::format("Usage: tpu-config {} [FLAGS]{}\n\n{}", synopsis(verb),
-                                 verb.takes("command") ? " [-- ARGUMENTS]" : "", wrap("", verb.help, 0));
+/// Whether a flag says only which pod is meant, how it is reached, or where the settings come from.
+bool is_shared_by_verbs(const SettingGroup& group, const Setting& setting, const Verb& verb) {
+  if (group.title == "Configuration") return setting.name != "debug";
+  if (!verb.takes("hosts") || setting.name == "worker" || setting.name == "forward") return false;
+  const bool says_what_to_create =
+      setting.name == "tpu_type" || setting.name == "wait" || setting.name == "fallback_zone";
+  return group.title == "Connection" ||
+         (group.title == "Pod" && !(verb.name == "create" && says_what_to_create));
+}
+
+/// A backslash carries a long example on, so that it can be pasted.
+std::string example_of(const Verb& verb) {
+  std::string lines = wrap("", fmt::format("tpu-config {} {}", verb.name, verb.example), 2, kHelpWidth - 2);
+  lines.pop_back();
+  return "\nExample:\n" + replace_all(lines, "\n", " \\\n  ") + "\n";
+}
+
+std::string verb_help(const Verb& verb, bool has_all) {
+  const char* words_after = verb.takes("command") ? " [-- ARGUMENTS]" : "";
+  const std::string text = fmt::format("Usage: tpu-config {} [FLAGS]{}\n\n{}{}", synopsis(verb),
+                                       verb.name == "exec" ? " -- COMMAND..." : words_after,
+                                       wrap("", verb.help, 0), example_of(verb));
+  Section flags{"Flags"};
   for (const SettingGroup& group : setting_groups()) {
-    Section section{std::string(group.title)};
     for (const Setting& setting : group.settings) {
-      if (setting.is_used_by(verb))
-        section.entries.push_back(flag_entry(setting, help_for(setting.help, verb)));
+      if (setting.is_used_by(verb) && (has_all || !is_shared_by_verbs(group, setting, verb)))
+        flags.entries.push_back(flag_entry(setting, help_for(setting.help, verb)));
     }
-    if (!section.entries.empty()) text += help_section(section);
   }
-  return text + "\ntpu-config --help has examples, the other verbs and the exit statuses.\n";
+  const bool names_pod = !has_all && verb.takes("hosts");
+  return text + help_section(flags) +
+         (names_pod ? "\nThe pod: tpu-config.toml, --profile, --tpu_name or --hosts; see --help_all.\n" : "");
 }
 
 }  // namespace
 
 std::string help_text(const Verb& verb) {
-  return verb.name.empty() ? main_help(verb) : verb_help(verb);
+  if (!verb.name.empty()) return verb_help(verb, /*has_all=*/false);
+  return help_opening() + help_section({"Verbs", kVerbsInBrief}) +
+         help_section({"Common flags", kFlagsInBrief}) +
+         "\nVERB --help explains a verb. --help_all has every flag and the exit statuses.\n";
+}
+
+std::string full_help_text(const Verb& verb) {
+  if (!verb.name.empty()) return verb_help(verb, /*has_all=*/true);
+  std::string text = help_opening() + "\n" + wrap("", kRules, 0);
+  for (const Section& section : sections()) text += help_section(section);
+  return text;
 }
 
 std::string man_page() {

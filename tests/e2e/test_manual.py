@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -17,26 +18,28 @@ def flags_in(text):
 
 
 def flags_in_help(cli):
-    flags = flags_in(cli("--help").stdout.partition("Verbs:")[2])
+    flags = flags_in(cli("--help_all").stdout.partition("Verbs:")[2])
     assert "--tpu_name" in flags
     return flags
 
 
 def verbs_in_help(cli):
-    return re.findall(r"^  (\w+)", cli("--help").stdout.partition("Verbs:")[2].partition("\n\n")[0], re.M)
+    return re.findall(r"^  ([\w-]+)", cli("--help_all").stdout.partition("Verbs:")[2].partition("\n\n")[0], re.M)
 
 
-def test_help_opens_with_five_examples_that_work_and_the_common_flags(cli):
-    examples, _, common = cli("--help").stdout.partition("Verbs:")[0].partition("Common flags:")
-    assert {"--tpu_name", "--command", "--upload", "--debug"} <= set(flags_in(common))
-    commands = re.findall(r"^  tpu-config (.*)", examples, re.M)
-    assert len(commands) == 5
-    (cli.cwd / "tpu-config.toml").write_text("tpu_name = 't'\n")
+def test_the_examples_of_every_help_work(cli):
+    pages = [cli(*verb, "--help").stdout for verb in [[], *([verb] for verb in verbs_in_help(cli) if verb != "keep")]]
+    examples = [re.findall(r"^  tpu-config (.*)", page.replace("\\\n", ""), re.M) for page in pages]
+    assert [len(commands) for commands in examples] == [3] + [1] * (len(pages) - 1)
+    assert examples[0].pop(0) == "init"  # It asks questions.
+    (cli.cwd / "tpu-config.toml").write_text("tpu_name = 't'\n[profile.train]\n")
+    (cli.bin / "rsync").symlink_to(shutil.which("rsync"))
     for name in ("setup.sh", "train.sh"):
         (cli.cwd / name).write_text("true\n")
-    for command in commands:
-        result = cli(*shlex.split(command), "--debug", env={"HF_TOKEN": "x"})
-        assert result.returncode == 0 and "warning" not in result.stderr, result.stderr
+    for command in sum(examples, []):
+        flags, dashes, words = command.partition(" -- ")
+        result = cli(*shlex.split(f"{flags} --debug{dashes}{words}"))
+        assert result.returncode == 0 and "warning" not in result.stderr, (command, result.stderr)
 
 
 def test_a_verbs_help_has_only_its_own_flags_and_their_meaning_there(cli):
@@ -46,6 +49,7 @@ def test_a_verbs_help_has_only_its_own_flags_and_their_meaning_there(cli):
         assert ("--tail" in flags_in(page)) == (verb in ("attach", "logs"))
         assert ("--command" in flags_in(page)) == (verb == "submit")
     assert {"--tpu_name", "--ssh_flag", "--env_file"}.isdisjoint(flags_in(pages["submit"]))
+    assert "--ssh_flag" in set(flags_in(cli("status", "--help_all").stdout)) - set(flags_in(pages["status"]))
     assert "--timeout DURATION Stop following after this long. --grace" in " ".join(pages["attach"].split())
 
 
@@ -132,6 +136,7 @@ COMPLETED = {
     "--tpu_z": "--tpu_zone ",
     "--tpu-z": "--tpu_zone ",
     "--no_su": "--no_sudo ",
+    "--no_del": "--no_delete_after ",
     "stop --gra": "stop --grace ",
     "generate z": "generate zsh ",
     "--output fo": "--output fold ",

@@ -13,23 +13,33 @@ def pod(make_pod):
     return make_pod(1)
 
 
-@pytest.mark.parametrize("args, warning", [
-    ("runs --venv v", "--venv has no effect on runs"),
-    ("stop --parallel 2", "--parallel has no effect on stop"),
-    ("fetch a b --output fold", "--output has no effect here"),
-    ("--command ls --upload_delete", "--upload_delete has no effect without --upload"),
-    ("--command ls --internal_ip", "--internal_ip has no effect with --hosts"),
-    ("--command ls --detach --log_dir logs", "--log_dir has no effect with --detach"),
-    ("--command ls --ssh_flag=-tt", "--ssh_flag -tt has no effect"),
-])
-def test_a_flag_with_no_effect_is_named(pod, args, warning):
-    result = pod.run(*args.split(), *pod.hosts, "--debug")
-    assert result.returncode == 0 and warning in result.stderr
+def test_a_flag_with_no_effect_and_a_value_that_is_not_expanded_are_named(cli):
+    (cli.cwd / "vars").write_text("\nCACHE=~/cache\n")
+    result = cli("--tpu_name", "t", "--upload_delete", "--env_file", "vars", "--debug", "--", "ls")
+    assert result.returncode == 0
+    assert "warning: --upload_delete has no effect" in result.stderr and "warning: vars:2: CACHE" in result.stderr
 
 
-def test_a_key_for_another_verb_is_not(pod):
-    (pod.cwd / "tpu-config.toml").write_text("venv = 'v'\n")
-    assert "warning" not in pod.run("runs", *pod.hosts).stderr
+def test_workers_take_turns_under_detach_too(make_pod):
+    pod = make_pod(2)
+    first, second = pod.workers
+    launch = pod.start(*pod.hosts, "--detach", "--parallel", "1", "--command", f"echo line; touch ~/began; {AWAIT_GO}")
+    wait_until((first.home / "began").exists)
+    assert launch.poll() is None and not (second.home / "began").exists()
+    first.write("go", "")
+    result = launch.finish()
+    (run_id,) = result.stdout.split()
+    assert result.returncode == 0
+    second.write("go", "")
+    assert sorted(pod.run("attach", run_id, *pod.hosts).stdout.splitlines()) == ["[0] line", "[1] line"]
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_job(pod):
+    # Root may write anywhere by the permissions, and still not here.
+    for flags in (["--fetch", "loss:/proc/self"], ["--log_dir", "/proc/self/logs"]):
+        result = pod.run(*pod.hosts, *flags, "--command", "touch ~/ran")
+        assert result.returncode == 2 and "the folder" in result.stderr
+    assert not (pod.workers[0].home / "ran").exists()
 
 
 def test_attach_with_a_timeout_leaves_the_run(pod):
@@ -82,7 +92,8 @@ def test_an_upload_is_reported_before_the_job_ends(pod):
 
 def test_a_launch_that_logs_nothing_keeps_the_earlier_logs(pod):
     pod.run(*pod.hosts, "--log_dir", "logs", "--command", "echo precious")
-    pod.run(*pod.hosts, "--log_dir", "logs", "--detach", "--command", "true")
+    (pod.cwd / "tpu-config.toml").write_text("log_dir = 'logs'\n")
+    assert pod.run(*pod.hosts, "--detach", "--command", "true").returncode == 0
     assert (pod.cwd / "logs/0.out").read_text() == "precious\n"
     pod.run(*pod.hosts, "--log_dir", "logs", "--command", "true")
     assert (pod.cwd / "logs/0.out").read_text() == ""

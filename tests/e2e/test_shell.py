@@ -115,6 +115,29 @@ def test_a_second_shell_does_not_take_away_the_forward_of_the_first(solo):
     assert leave(first) == 0
 
 
+@pytest.mark.gcloud
+def test_with_no_terminal_the_tunnel_is_held_and_comes_back_on_a_new_tpu(solo):
+    serve(solo.workers[0])
+    tunnel = solo.start("shell", *solo.tpu, *FORWARD, input="")
+    tunnel.stderr.read_until("only the tunnel is held")
+    assert is_forwarded(solo)
+    solo.preempt()
+    tunnel.stderr.read_until("still trying", timeout=90)
+    solo.recreate()
+    tunnel.stderr.read_until("localhost:16006 leads to", timeout=90)
+    serve(solo.workers[0])
+    assert is_forwarded(solo)
+    tunnel.terminate()
+    assert tunnel.wait() == 130 and not is_forwarded(solo)
+
+
+def test_commands_that_are_piped_in_late_still_run_beside_a_forward(solo):
+    shell = solo.start("shell", *solo.hosts, *FORWARD, "--env", "A=given")
+    shell.stderr.read_until("only the tunnel is held")
+    result = shell.finish("echo $A $TPU_CONFIG_SHELL; exit 7\n")
+    assert (result.returncode, result.stdout) == (7, "given 1\n")
+
+
 def test_a_port_in_use_is_named_and_no_forward_stays(solo):
     serve(solo.workers[0])
     result = solo.run("shell", *solo.hosts, *FORWARD, "--forward", "6006")
