@@ -10,7 +10,7 @@ namespace {
 std::string runs_of(const Holding& holding) {
   if (!holding.runs.empty()) return join(holding.runs, ", ");
   const std::string& state = holding.description.state;
-  return state == "READY" || state == "ACTIVE" || state == "RUNNING" ? "none known here" : "-";
+  return state == "READY" || state == "ACTIVE" || state == "RUNNING" ? "?" : "-";
 }
 
 }  // namespace
@@ -28,7 +28,10 @@ std::string format_inventory(const std::vector<Holding>& holdings, bool json) {
          found.created == 0 ? "-" : format_elapsed(Duration(std::max<UnixMs>(unix_now() - found.created, 0))),
          runs_of(holding)});
   }
-  return json ? events : format_table(rows);
+  if (json) return events;
+  const bool has_doubt = std::ranges::any_of(rows, [](const Strings& row) { return row.back() == "?"; });
+  return format_table(rows) +
+         (has_doubt ? "?: this computer knows of no run there; tpu-config status asks the workers\n" : "");
 }
 
 }  // namespace tpu

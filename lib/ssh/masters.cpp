@@ -128,9 +128,8 @@ Loop::Pending Masters::open(const Route& route, int master, Duration limit, Done
                    is_committed_ ? Trouble::Kind::passing : Trouble::Kind::stale_route});
     });
   }
-  const std::shared_ptr<Opening> opening(new Opening{route, socket(route, master),
-                                                     scratch_folder() / fmt::format("{}.log", route.id.rank),
-                                                     limit, std::move(done)});
+  const std::shared_ptr<Opening> opening(
+      new Opening{route, socket(route, master), {}, limit, std::move(done)});
   if (!persists()) private_sockets_.insert(opening->socket);
   choose_way(*opening);
   return opening;
@@ -145,6 +144,8 @@ void Masters::choose_way(Opening& opening) {
 }
 
 void Masters::start_ssh(Opening& opening) {
+  // Only now, as the folder may have been removed while it waited for its turn.
+  opening.log = scratch_folder() / fmt::format("{}.log", opening.route.id.rank);
   // A file, not a pipe: the master and its ProxyCommand outlive us and may keep it open.
   const Descriptor messages = open_file(opening.log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
   const Command command{.argv = master_argv(opening),
