@@ -90,13 +90,24 @@ def test_an_error_on_the_client_in_mid_run_still_reports_each_worker(pod):
     run = pod.start(*pod.hosts, "--output", "json", "--command", script)
     run.stdout.read_until('"result"')
     wait_until(lambda: any(line.startswith("sleep") for line in pod.workers[1].processes()))
-    shutil.rmtree(pod.runtime_dir / "tpu-config")  # As a logout does.
+    (pod.runtime_dir / "tpu-config").chmod(0o755)
     pod.kill_masters()
     result = run.finish()
     assert (result.returncode, statuses(result)) == (3, ["ok", "lost"])
-    assert "No such file or directory; it may still be running" in result.stderr
+    assert "not a private folder" in result.stderr and "it may still be running" in result.stderr
+    (pod.runtime_dir / "tpu-config").chmod(0o700)
     go(pod)
     assert (pod.run("attach", *pod.hosts).returncode, starts(pod)) == (0, [1, 1])
+
+
+def test_a_run_connects_again_after_a_logout_has_removed_its_sockets(make_pod):
+    pod = make_pod(1)
+    run = pod.start(*pod.hosts, "--command", f"echo ready; {AWAIT_GO}; {COUNT}")
+    run.stdout.read_until("ready")
+    shutil.rmtree(pod.runtime_dir / "tpu-config")
+    pod.kill_masters()
+    go(pod)
+    assert (run.finish().returncode, starts(pod)) == (0, [1])
 
 
 def test_a_changed_host_key_is_refused_and_the_remedy_works(make_pod):
