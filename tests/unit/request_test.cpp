@@ -82,7 +82,9 @@ TEST_CASE("a request has no comments or indentation, and every function that it 
   REQUIRE(known.contains("take_run"));
   for (const auto& [name, request] : assembled_requests()) {
     CAPTURE(name);
-    for (const char* waste : {"\n#", " # ", "\n ", "\n\n"}) CHECK_FALSE(contains(request, waste));
+    for (const char* waste : {"\n#", " # ", "\n\n"}) CHECK_FALSE(contains(request, waste));
+    // One of its fields is an ssh config.
+    if (name != "trust") CHECK_FALSE(contains(request, "\n "));
     const std::set<std::string> defined = functions_defined_in(request);
     Strings missing;
     // A name of one word may as well be a variable's.
