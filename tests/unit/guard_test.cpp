@@ -259,7 +259,8 @@ TEST_CASE("every worker's stacks go into its log before a guard ends the run, an
   CHECK(outcomes_of(is_attached ? pod.follow(pod.detach(fields), rules) : pod.start(fields, rules)) ==
         expected);
   pod.follow(fields.record);
-  for (const auto& output : pod.output) CHECK_THAT(output[kErr], Has(kLoggedFrame) && !Has("hunter2"));
+  for (const auto& output : pod.output)
+    CHECK_THAT(output[kErr], Has(kLoggedFrame) && !Has("hunter2") && !Has("\n\n"));
   const Result status = pod.ask(inspect_request(fields.record.id, "print_status")).at(0);
   CHECK(parse_vitals({}, status.answer, fields.record.token).last_line == "waiting");
 }
@@ -267,10 +268,10 @@ TEST_CASE("every worker's stacks go into its log before a guard ends the run, an
 TEST_CASE("a py-spy that hangs does not keep a run from ending") {
   LocalPod pod;
   install_python(pod, "exec sleep 600");
-  StartFields fields = pod.fields("./python 600");
+  StartFields fields = pod.fields("printf 4%% >&2; ./python 600");
   fields.stall_timeout = 500ms;
   CHECK(pod.start(fields).workers[0].status() == Status::timed_out);
-  CHECK_THAT(pod.output[0][kErr], Has(kLoggedFrame) && Has("py-spy failed"));
+  CHECK_THAT(pod.output[0][kErr], Has(kLoggedFrame) && Has("py-spy failed") && Has("4%\npy-spy| process"));
 }
 
 TEST_CASE("no stacks are logged for a time limit, or without py-spy") {

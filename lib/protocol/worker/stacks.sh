@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Where a run's Python processes are, by py-spy.
-# Needs: record.sh, processes.sh; the fields run and rank.
+# Needs: record.sh, processes.sh; the fields run and rank; for log_stacks, the loaded record and dir.
 # Gives: print_stacks, for the verb stacks; log_stacks, for a run that a guard is about to end.
 
 # Prints "process PID" and py-spy's dump for each Python, the oldest first. py-spy is looked for on the process's
@@ -58,8 +58,13 @@ drop_command_lines() {
 
 # Writes the stacks of the loaded run, which is to end for reason $1, to its stderr. It takes under ten seconds.
 log_stacks() {
-  local stacks prefix=$'\npy-spy| '
+  local stacks line_end='' prefix='py-spy| '
   stacks=$(dump_loaded_run 4 8 | drop_command_lines)
+  stacks=${stacks:0:50000}
+  # A progress bar leaves its line unfinished.
+  if [[ $stacks && $(tail -c 1 "$dir/err") ]]; then
+    line_end=$'\n'
+  fi
   {
     # This keeps the client from taking what follows for a sign of life.
     if [[ $1 == stalled ]]; then
@@ -68,8 +73,7 @@ log_stacks() {
     if [[ $stacks ]]; then
       # This ends the search for --fail_on.
       reply sync
-      stacks=${stacks:0:50000}
-      printf '%s\n' "$prefix${stacks//$'\n'/$prefix}"
+      printf '%s\n' "$line_end$prefix${stacks//$'\n'/$'\n'$prefix}"
     fi
   } >"/proc/${record[.supervisor]}/fd/4"
 } 2>/dev/null
