@@ -54,7 +54,8 @@ did_stderr_speak_last() {
 # Prints the last of what the script itself wrote to log $1.
 print_tail() {
   if [[ ${record[.stacks]} ]]; then
-    tail -c 131072 "$dir/$1" | LC_ALL=C grep -av '^py-spy| ' | tail -c 2048
+    # Frames stand before the first of those lines.
+    tail -c 131072 "$dir/$1" | LC_ALL=C grep -avF 'py-spy| ' | tail -c 2048
   else
     tail -c 2048 "$dir/$1"
   fi
