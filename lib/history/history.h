@@ -16,6 +16,11 @@ struct PastRun {
   std::string verdict;  ///< What ended it, in a few words; empty if we did not see the end.
 };
 
+/// Whether it is the setup of a kept job, and no attempt.
+inline bool is_setup(const RunRecord& run) {
+  return !run.job.empty() && run.name.ends_with(setup_name(""));
+}
+
 /// By rank: a place in a worker's stdout and in its stderr.
 using LogOffsets = std::map<int, std::array<std::uint64_t, 2>>;
 

@@ -128,7 +128,8 @@ std::uint64_t stored_without_gap(const std::vector<LogSpan>& spans) {
 void read_stored_log(const fs::path& log, Channel channel, const std::function<void(const Chunk&)>& take,
                      const LogQuery& query) {
   const std::vector<LogSpan> spans = spans_of_log(log);
-  std::uint64_t reached = query.tail ? start_of_tail(spans, static_cast<std::uint64_t>(*query.tail)) : 0;
+  std::uint64_t reached =
+      query.tail ? start_of_tail(spans, static_cast<std::uint64_t>(*query.tail)) : query.from;
   std::string buffer;
   for (const LogSpan& span : spans) {
     if (span.to <= reached) continue;

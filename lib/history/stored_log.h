@@ -17,6 +17,7 @@ struct LogQuery {
   std::optional<int> tail;  ///< At least this many of the last lines, and not many more.
   /// Told, in its place among the chunks, how many bytes are missing.
   std::function<void(std::uint64_t)> on_gap;
+  std::uint64_t from = 0;  ///< An offset in the worker's log.
 };
 
 /// Pieces that follow one another with no gap.

@@ -10,7 +10,7 @@ namespace tpu {
 
 using ChunkReader = std::function<void(const Chunk&)>;
 
-/// Passes on the whole lines of one stream that match.
+/// Passes on the whole lines of one stream that match. Each state of a progress bar counts as a line.
 class LineFilter {
  public:
   void feed(const Chunk& chunk, const Pattern& pattern, const ChunkReader& take);
@@ -20,6 +20,7 @@ class LineFilter {
  private:
   std::string line_;
   Chunk last_{};
+  bool is_after_return_ = false;
 };
 
 /// Reads one stream of what excerpt.sh sends for a pattern, and passes on the lines with their times.
@@ -37,13 +38,17 @@ class MatchReader {
 /// Parts of the workers' logs, gathered so that they can be shown in the order in which they were written.
 class Excerpt {
  public:
-  explicit Excerpt(size_t workers) : streams_(2 * workers) {}
+  explicit Excerpt(size_t workers) : streams_(2 * workers), lines_to_skip_(workers) {}
 
   /// Throws std::system_error if there is no room.
   void add(size_t index, const Chunk& chunk);
-  /// Gives it to the observer, as a task of its own: with `tail`, only each worker's last lines.
-  /// False if the reader left.
-  bool show(Site& site, const Workers& workers, std::optional<int> tail) const;
+  /// So many bytes are missing before what is added next.
+  void add_gap(size_t index, Channel channel, std::uint64_t size);
+  /// Leaves out all but so many of a worker's last lines, and says how many it has now.
+  std::int64_t keep_last(size_t index, std::int64_t lines);
+  bool shows_nothing() const;
+  /// Gives it to the observer, as a task of its own. False if the reader left.
+  bool show(Site& site, const Workers& workers) const;
 
  private:
   /// The bytes up to `end` were there at `time`.
@@ -56,9 +61,13 @@ class Excerpt {
     std::vector<Moment> moments;
     std::uint64_t newlines = 0;
     bool is_mid_line = false;
+    std::map<std::uint64_t, std::uint64_t> gaps;  ///< Their sizes, by their places in `bytes`.
   };
 
+  std::int64_t lines_of(size_t index) const;
+
   std::vector<Stream> streams_;  ///< Each worker's stdout, then its stderr.
+  std::vector<std::int64_t> lines_to_skip_;
 };
 
 }  // namespace tpu

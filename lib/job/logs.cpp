@@ -1,7 +1,6 @@
 #include "job/logs.h"
 
-#include <fmt/format.h>
-
+#include <deque>
 #include <utility>
 
 #include "job/excerpt.h"
@@ -10,43 +9,6 @@
 
 namespace tpu {
 namespace {
-
-/// The attempts of the job that `wanted` means, or else of the latest.
-std::vector<PastRun> attempts_of(const Site& site, const std::string& wanted) {
-  std::vector<PastRun> runs = site.history != nullptr ? site.history->runs() : std::vector<PastRun>();
-  // A setup is shown only if no attempt came of it.
-  const auto is_attempt = [&](const PastRun& past) { return past.run.name == wanted; };
-  if (std::ranges::any_of(runs, is_attempt)) std::erase_if(runs, std::not_fn(is_attempt));
-  while (!runs.empty() && !wanted.empty() && !runs.back().run.is_called(wanted)) runs.pop_back();
-  std::vector<PastRun> attempts;
-  for (; !runs.empty(); runs.pop_back()) {
-    const RunRecord& run = runs.back().run;
-    if (!attempts.empty() && run.name != attempts[0].run.name) continue;
-    if (!attempts.empty() && run.attempt >= attempts[0].run.attempt) break;
-    attempts.insert(attempts.begin(), runs.back());
-  }
-  return attempts;
-}
-
-/// Leaves the run's id empty if workers did not answer.
-void find_on_pod(Site& site, const std::string& wanted, std::optional<int> attempt, Sighting& sighting) {
-  sighting.fleet = std::make_unique<Fleet>(site);
-  sighting.list = list_runs(*sighting.fleet);
-  sighting.run = sighting.list.pick(wanted).value_or(RunRecord());
-  if (sighting.run.id.empty() || !attempt ||
-      (attempt == sighting.run.attempt && sighting.run.name != setup_name(wanted)))
-    return;
-  // An earlier attempt may have run on this very pod.
-  const RunRecord latest = std::exchange(sighting.run, {});
-  const std::string& job_name = latest.name == setup_name(wanted) ? wanted : latest.name;
-  for (auto run = sighting.list.runs.rbegin(); run != sighting.list.runs.rend(); ++run) {
-    if (run->started > latest.started) continue;
-    if (run->name == job_name && run->attempt == attempt) sighting.run = *run;
-    if (run->name == job_name && run->attempt <= attempt) break;
-  }
-  if (sighting.run.id.empty())
-    throw UnknownRun(fmt::format("the workers do not have attempt {} of {}", *attempt, latest.name));
-}
 
 /// Sends each stream's chunks through --grep, if there is one.
 class Filters {
@@ -66,9 +28,14 @@ class Filters {
     };
   }
 
+  /// Judges a line that no newline has ended.
+  void finish(size_t index, Channel channel) {
+    if (pattern_)
+      filters_[2 * index + channel].finish(*pattern_, [&](const Chunk& line) { take_(index, line); });
+  }
+
   void finish() {
-    for (size_t i = 0; pattern_ && i < filters_.size(); ++i)
-      filters_[i].finish(*pattern_, [&](const Chunk& line) { take_(i / 2, line); });
+    for (size_t i = 0; i < filters_.size(); ++i) finish(i / 2, static_cast<Channel>(i % 2));
   }
 
  private:
@@ -82,14 +49,21 @@ UnixMs since_of(const LogSpec& spec) {
 }
 
 void read_history(const Site& site, const RunRecord& run, const Workers& workers, const LogSpec& spec,
-                  Filters& filters) {
+                  Filters& filters, Excerpt& excerpt) {
   const UnixMs since = since_of(spec);
   for (size_t i = 0; i < workers.size(); ++i) {
     for (const Channel channel : kChannels) {
-      site.history->read_output(run.id, workers[i].rank, channel,
-                                [&, take = filters.reader(i)](const Chunk& chunk) {
-                                  if (chunk.time >= since) take(chunk);
-                                });
+      std::uint64_t gap = 0;
+      const auto take = [&, filter = filters.reader(i)](const Chunk& chunk) {
+        const std::uint64_t missing = std::exchange(gap, 0);
+        if (chunk.time < since) return;
+        if (missing > 0) filters.finish(i, channel);
+        if (missing > 0) excerpt.add_gap(i, channel, missing);
+        filter(chunk);
+      };
+      site.history->read_output(
+          run.id, workers[i].rank, channel, take,
+          {spec.grep.empty() ? spec.tail : std::nullopt, [&](std::uint64_t size) { gap = size; }});
     }
   }
 }
@@ -102,7 +76,7 @@ PodResult read_workers(Fleet& fleet, const RunRecord& run, const Workers& worker
   work.task.tail = spec.tail;
   work.task.is_whole_log = pattern.empty();
   std::vector<MatchReader> matches(2 * workers.size());
-  Recorder recorder(fleet.site(), run);
+  Recorder recorder(fleet.site(), run, /*is_excerpt=*/true);
   work.rules.tap = [&](size_t index, const Chunk& chunk) {
     if (pattern.empty()) {
       recorder.add(workers, index, chunk);
@@ -130,7 +104,7 @@ PodResult read_on(Fleet& fleet, const RunRecord& run, const PodResult& so_far, c
   Observer& observer = fleet.site().observer;
   Filters filters(work.workers.size(), spec.grep,
                   [&](size_t index, const Chunk& chunk) { observer.on_output(index, chunk); });
-  Recorder recorder(fleet.site(), run);
+  Recorder recorder(fleet.site(), run, /*is_excerpt=*/true);
   work.rules.tap = [&](size_t index, const Chunk& chunk) {
     recorder.add(work.workers, index, chunk);
     filters.reader(index)(chunk);
@@ -139,91 +113,83 @@ PodResult read_on(Fleet& fleet, const RunRecord& run, const PodResult& so_far, c
   return fleet.carry_out([&] { return work; });
 }
 
-bool find_in_history(const Site& site, const std::string& wanted, std::optional<int> attempt,
-                     const std::string& why, Sighting& sighting) {
-  sighting.attempts = attempts_of(site, wanted);
-  const auto is_meant = [&](const PastRun& past) {
-    return attempt ? past.run.attempt == attempt : &past == &sighting.attempts.back();
-  };
-  const auto past = std::ranges::find_if(sighting.attempts, is_meant);
-  if (past == sighting.attempts.end()) return false;
-  sighting.run = past->run;
-  sighting.is_from_history = true;
-  site.observer.on_notice(why + "; this is what this computer's history has of " + past->run.id);
-  return true;
+/// What is to be shown of one run.
+struct RunExcerpt {
+  const RunRecord& run;
+  Workers workers;
+  Excerpt excerpt;
+  PodResult result;  ///< Empty if it is from the history.
+};
+
+RunExcerpt read_excerpt(Site& site, Sighting& sighting, const RunRecord& run, const LogSpec& spec) {
+  const auto on_pod = std::ranges::find(sighting.list.runs, run.id, &RunRecord::id);
+  const bool is_on_pod = on_pod != sighting.list.runs.end();
+  const Workers workers =
+      is_on_pod ? workers_of(*on_pod, *sighting.fleet) : workers_in_history(run, site.target);
+  RunExcerpt part{run, workers, Excerpt(workers.size())};
+  Filters filters(workers.size(), spec.grep,
+                  [&](size_t index, const Chunk& chunk) { part.excerpt.add(index, chunk); });
+  if (is_on_pod) {
+    part.result = read_workers(*sighting.fleet, *on_pod, workers, spec, filters);
+  } else {
+    read_history(site, run, workers, spec, filters, part.excerpt);
+  }
+  filters.finish();
+  return part;
+}
+
+/// Each worker's last lines, counted over all the runs.
+void keep_tail(std::deque<RunExcerpt>& parts, int tail) {
+  std::map<int, std::int64_t> taken;
+  for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+    for (size_t i = 0; i < part->workers.size(); ++i) {
+      std::int64_t& lines = taken[part->workers[i].rank];
+      lines += part->excerpt.keep_last(i, tail - lines);
+    }
+  }
+}
+
+/// While it lives, what is shown says which attempt it is of.
+struct AttemptLabel {
+  Observer& observer;
+  AttemptLabel(Observer& shown_to, const RunRecord* run) : observer(shown_to) {
+    observer.on_run(run, nullptr);
+  }
+  ~AttemptLabel() { observer.on_run(nullptr, nullptr); }
+};
+
+bool was_read(const Result& worker) {
+  return worker.status() != Status::unreachable && !(worker.is<Lost>() && worker.may_be_running());
 }
 
 }  // namespace
 
-Sighting recall_run(const Site& site, const std::string& wanted, std::optional<int> attempt) {
-  Sighting sighting;
-  find_in_history(site, wanted, attempt, "the job has no pod just now", sighting);
-  return sighting;
-}
-
-Sighting find_run(Site& site, const std::string& wanted, std::optional<int> attempt, bool may_be_ahead) {
-  Sighting sighting;
-  const auto fall_back = [&](const std::string& why) {
-    return find_in_history(site, wanted, attempt, cut(why, ';').first, sighting);
-  };
-  // The morning after a job, a TPU that has gone is no error.
-  if (!attempts_of(site, wanted).empty()) site.provider.expect_it_gone();
-  try {
-    find_on_pod(site, wanted, attempt, sighting);
-    if (sighting.run.id.empty()) fall_back("not every worker answered");
-  } catch (const PodGone& error) {
-    if (!fall_back(error.what()) && !may_be_ahead) throw;
-  } catch (const UnknownRun& error) {
-    if (!fall_back(error.what()) && !may_be_ahead) throw;
-  }
-  if (!sighting.is_from_history && sighting.run.attempt > 1)
-    sighting.attempts = attempts_of(site, sighting.run.name);
-  return sighting;
-}
-
-Workers workers_in_history(const RunRecord& run, const TargetSpec& target) {
-  const Indexes slices = parse_ranges(target.node);
-  const Indexes indexes = parse_ranges(target.worker);
-  Workers workers;
-  for (const auto& [rank, worker] : run.workers) {
-    const WorkerId& id = worker.result.id;
-    if ((slices.empty() || slices.contains(id.slice)) && (indexes.empty() || indexes.contains(id.worker)))
-      workers.push_back(id);
-  }
-  return workers;
-}
-
-Outcome judge_sighting(Sighting& sighting, PodResult result) {
-  if (!sighting.fleet) return {std::move(result)};
-  sighting.list.add_unasked(result);
-  Outcome outcome = sighting.fleet->judge(std::move(result));
-  // The history is all that there is of a pod that has gone.
-  if (sighting.is_from_history && !outcome.pod.health.gone.empty()) outcome.pod = {.end = outcome.pod.end};
-  return outcome;
-}
-
 Outcome show_logs(Site& site, Sighting& sighting, const LogSpec& spec) {
   const RunRecord& run = sighting.run;
   if (run.id.empty()) return judge_sighting(sighting, {});
-  const Workers workers =
-      sighting.is_from_history ? workers_in_history(run, site.target) : workers_of(run, *sighting.fleet);
-  Excerpt excerpt(workers.size());
-  Filters filters(workers.size(), spec.grep,
-                  [&](size_t index, const Chunk& chunk) { excerpt.add(index, chunk); });
-  PodResult result;
-  if (sighting.is_from_history) {
-    read_history(site, run, workers, spec, filters);
-  } else {
-    result = read_workers(*sighting.fleet, run, workers, spec, filters);
+  std::deque<RunExcerpt> parts;
+  if (!spec.grep.empty()) {
+    for (const RunRecord& earlier : sighting.earlier)
+      parts.push_back(read_excerpt(site, sighting, earlier, spec));
   }
-  filters.finish();
-  if (!excerpt.show(site, workers, spec.tail)) result.end = PodResult::End::reader_left;
-  if (spec.follow && run.live() && !sighting.is_from_history && result.end == PodResult::End::complete)
-    result = read_on(*sighting.fleet, run, result, spec);
+  parts.push_back(read_excerpt(site, sighting, run, spec));
+  if (spec.tail) keep_tail(parts, *spec.tail);
+
+  PodResult result = parts.back().result;
+  for (const RunExcerpt& part : parts) {
+    if (!std::ranges::all_of(part.result.workers, was_read) && std::ranges::all_of(result.workers, was_read))
+      result = part.result;
+    if (parts.size() > 1 && part.excerpt.shows_nothing()) continue;
+    const AttemptLabel label(site.observer, parts.size() > 1 ? &part.run : nullptr);
+    if (!part.excerpt.show(site, part.workers))
+      return judge_sighting(sighting, {.end = PodResult::End::reader_left});
+  }
+  if (spec.follow && run.live() && !sighting.is_from_history && result.end == PodResult::End::complete) {
+    const AttemptLabel label(site.observer, parts.size() > 1 ? &run : nullptr);
+    result = read_on(*sighting.fleet, run, parts.back().result, spec);
+  }
   for (Result& worker : result.workers) {
-    const bool was_read =
-        worker.status() != Status::unreachable && !(worker.is<Lost>() && worker.may_be_running());
-    if (was_read)
+    if (was_read(worker))
       worker = {.id = worker.id,
                 .ending = Exited(),
                 .output = worker.output == Output::log_cut ? worker.output : Output::whole};

@@ -13,8 +13,11 @@ struct Sighting {
   bool is_from_history = false;
   /// The attempts of its job that the history has, oldest first.
   std::vector<PastRun> attempts;
+  /// If a job was asked for, and not one run: its attempts before `run`, wherever they are known.
+  std::vector<RunRecord> earlier;
 };
 
+/// `wanted` is a name, a run's id or a job's id; a job means its latest run, which may be a setup.
 /// Turns to the history, and says so, if the pod is gone or does not have the run. Throws what the pod gave
 /// if the history has nothing either; but if workers did not answer, or the run `may_be_ahead`, it gives
 /// a sighting with no run.
@@ -29,7 +32,8 @@ Workers workers_in_history(const RunRecord& run, const TargetSpec& target);
 /// Adds to `result` what finding the run has shown of the pod.
 Outcome judge_sighting(Sighting& sighting, PodResult result);
 
-/// Shows a run's output. A worker is ok if its log could be read, however its script ended.
+/// Shows a run's output, or with --grep that of the earlier attempts too. A worker is ok if its log could be
+/// read, however its script ended.
 Outcome show_logs(Site& site, Sighting& sighting, const LogSpec& spec);
 
 }  // namespace tpu

@@ -34,6 +34,15 @@ std::string verdict_of(const Outcome& outcome) {
   return "succeeded";
 }
 
+Recorder::Recorder(Site& site, const RunRecord& run, bool is_excerpt)
+    : site_(site), run_(run), is_excerpt_(is_excerpt || site.history == nullptr) {
+  if (!is_excerpt_) site_.observer.on_run(&run_, site_.history);
+}
+
+Recorder::~Recorder() {
+  if (!is_excerpt_) site_.observer.on_run(nullptr, nullptr);
+}
+
 bool Recorder::attempt(const std::function<void(const History&)>& write) {
   if (site_.history == nullptr || run_.name.empty()) return true;
   try {

@@ -9,8 +9,10 @@ namespace tpu {
 /// warning and leaves a gap, which a later follow can fill. It never costs the run.
 class Recorder {
  public:
-  /// `run` must outlive it.
-  Recorder(Site& site, const RunRecord& run) : site_(site), run_(run) {}
+  /// `run` must outlive it. Unless only an excerpt of it is shown, the observer is told of the run.
+  Recorder(Site& site, const RunRecord& run, bool is_excerpt = false);
+  Recorder(const Recorder&) = delete;
+  ~Recorder();
 
   /// Says that the workers are asked for all that they have from these offsets on, or from the top for one
   /// that has none. What they then leave out is not waited for.
@@ -27,6 +29,7 @@ class Recorder {
 
   Site& site_;
   const RunRecord& run_;
+  bool is_excerpt_;
   std::optional<LogWriter> writer_;
   bool is_start_known_ = false;
   std::map<std::pair<int, Channel>, std::uint64_t> reached_;  ///< In the workers' logs, stored or not.

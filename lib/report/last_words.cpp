@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "compose/composer.h"
+#include "protocol/inspection.h"
 #include "report/line_splitter.h"
+#include "report/visible.h"
 
 namespace tpu {
 namespace {
@@ -14,6 +16,26 @@ constexpr size_t kLongestShown = 300;
 }  // namespace
 
 void LastWords::add(const Chunk& chunk) {
+  if (chunk.channel == kOut) return keep(chunk);
+  std::string own;
+  for (std::string_view rest = chunk.bytes; !rest.empty();) {
+    const std::string_view part = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(part.size());
+    if (line_start_) {
+      *line_start_ += part;
+      is_in_stack_line_ = line_start_->starts_with(kStackLinePrefix);
+      if (!is_in_stack_line_ && kStackLinePrefix.starts_with(*line_start_)) continue;
+      if (!is_in_stack_line_) own += *line_start_;
+      line_start_.reset();
+    } else if (!is_in_stack_line_) {
+      own += part;
+    }
+    if (part.ends_with('\n')) line_start_ = "";
+  }
+  if (!own.empty()) keep({kErr, own, chunk.offset, chunk.time});
+}
+
+void LastWords::keep(const Chunk& chunk) {
   traceback_.add(chunk);
   const std::string_view bytes = chunk.bytes;
   std::string& text = text_[chunk.channel];
@@ -23,12 +45,13 @@ void LastWords::add(const Chunk& chunk) {
 
 Strings LastWords::all_lines(Channel channel) const {
   Strings found;
-  const LineSplitter::Emit keep = [&](std::string_view line, bool /*whole*/) {
-    if (!trim(line).empty()) found.emplace_back(line);
+  const LineSplitter::Emit note = [&](std::string_view line, bool /*whole*/) {
+    if (!trim(line).empty()) found.push_back(without_styling(line));
   };
   LineSplitter splitter(3 * kKept);
-  splitter.feed(text_[channel], keep);
-  splitter.finish(keep);
+  splitter.feed(text_[channel], note);
+  if (channel == kErr) splitter.feed(line_start_.value_or(""), note);
+  splitter.finish(note);
   return found;
 }
 

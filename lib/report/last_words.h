@@ -17,10 +17,14 @@ class LastWords {
   std::optional<std::string> failure_place(int status) const;
 
  private:
+  void keep(const Chunk& chunk);
   Strings all_lines(Channel channel) const;
 
   std::array<std::string, 2> text_;
   Traceback traceback_;
+  /// Of the current line of stderr, for as long as it may be one of the stacks that a worker adds.
+  std::optional<std::string> line_start_ = "";
+  bool is_in_stack_line_ = false;
 };
 
 }  // namespace tpu

@@ -22,6 +22,12 @@ class LinePrinter : public Printer {
     }
   }
 
+  bool label_lines(int attempt, bool is_setup) override {
+    for (Source& source : sources_) source.label += attempt_label(attempt, is_setup) + ": ";
+    more_keys_ = fmt::format(R"(,"attempt":{}{})", attempt, is_setup ? R"(,"setup":true)" : "");
+    return true;
+  }
+
   void on_output(size_t index, const Chunk& chunk) override {
     const std::string_view bytes = chunk.bytes;
     const Channel channel = chunk.channel;
@@ -70,6 +76,7 @@ class LinePrinter : public Printer {
     const LineSplitter::Emit emit = [&](std::string_view text, bool whole) {
       if (json_) {
         batch_ += line_event(workers_[index], {channel, text, 0, source.time}, whole);
+        batch_.insert(batch_.rfind('}'), more_keys_);
       } else {
         batch_.append(label).append(text) += '\n';
       }
@@ -83,6 +90,7 @@ class LinePrinter : public Printer {
   bool json_;
   bool timestamps_;
   std::vector<Source> sources_;
+  std::string more_keys_;
   std::string batch_;
 };
 
@@ -100,6 +108,10 @@ class FirstPrinter : public Printer {
 };
 
 }  // namespace
+
+std::string attempt_label(int attempt, bool is_setup) {
+  return fmt::format("{}attempt {}", is_setup ? "setup of " : "", attempt);
+}
 
 size_t longest_line(size_t workers) {
   constexpr size_t kKiB = 1024;

@@ -11,6 +11,11 @@ void Report::on_detail(const std::string& line) {
   if (spec_.verbose) console_.say(line);
 }
 
+void Report::on_run(const RunRecord* run, const History* history) {
+  run_ = run;
+  history_ = history;
+}
+
 void Report::begin_task(const Workers& workers, bool shown) {
   shown_ = shown;
   is_starting_only_ = false;
@@ -20,7 +25,12 @@ void Report::begin_task(const Workers& workers, bool shown) {
   delay_due_.reset();
   if (!shown) return;
   last_words_.assign(workers.size(), {});
-  if (!spec_.log_dir.empty()) logs_.emplace(spec_.log_dir, workers);
+  const bool is_excerpt = history_ == nullptr;
+  if (is_excerpt && run_ != nullptr && !printer_->label_lines(run_->attempt, is_setup(*run_)))
+    console_.say(attempt_label(run_->attempt, is_setup(*run_)) + ":");
+  if (spec_.log_dir.empty()) return;
+  if (!logs_) logs_.emplace(spec_.log_dir);
+  logs_->open(workers, is_excerpt ? nullptr : run_, history_);
 }
 
 bool Report::finish_task() {
@@ -28,7 +38,7 @@ bool Report::finish_task() {
   if (printer_->print_held() && console_.failure() == 0) return true;
   if (failure_.empty())
     failure_ = logs_ && !logs_->failure().empty() ? logs_->failure() : printer_->failure();
-  logs_.reset();
+  if (logs_) logs_->close();
   return false;
 }
 

@@ -17,6 +17,8 @@ class Report : public Observer {
   void on_detail(const std::string& line) override;
   void on_waiting(const std::string& text) override { console_.set_status(text); }
 
+  /// With no history, what follows is an excerpt of one attempt among several, and is labelled so.
+  void on_run(const RunRecord* run, const History* history) override;
   void begin_task(const Workers& workers, bool shown) override;
   void on_terminal_lent(size_t index) override;
   void on_starting_only() override { is_starting_only_ = true; }
@@ -43,6 +45,8 @@ class Report : public Observer {
 
   Console& console_;
   const OutputSpec& spec_;
+  const RunRecord* run_ = nullptr;
+  const History* history_ = nullptr;
   bool is_muted_ = false;
   bool outlives_reader_ = false;
   bool shown_ = false;

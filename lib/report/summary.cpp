@@ -132,7 +132,10 @@ Strings transfer_summary(const std::vector<Result>& workers, std::string_view ve
 Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last_words,
                         const SummaryContext& context) {
   const std::optional<size_t> first = first_to_fail(pod, last_words);
-  const Strings traceback = first ? last_words[*first].traceback().lines() : Strings();
+  const Strings first_shape = first ? last_words[*first].traceback().shape() : Strings();
+  // By shape: the worker whose lines stand for all that had that traceback.
+  std::map<Strings, size_t> tellers;
+  if (!first_shape.empty()) tellers[first_shape] = *first;
   const std::string first_outcome = first ? describe(pod.workers[*first], last_words[*first], context) : "";
   Grouping<std::string> leaders;  // The first, and those that failed in the very same way.
   Grouping<std::string> outcomes;
@@ -144,10 +147,20 @@ Strings failure_summary(const PodResult& pod, const std::vector<LastWords>& last
     if (result.status() == Status::ok) continue;
     troubled.push_back(result.id);
     const std::string outcome = describe(result, last_words[i], context);
-    const bool leads = outcome == first_outcome && last_words[i].traceback().lines() == traceback;
+    const Strings shape = last_words[i].traceback().shape();
+    const bool leads = outcome == first_outcome && shape == first_shape;
     (leads ? leaders : outcomes).add(outcome, result.id);
-    if (result.status() != Status::stopped) said[result.id.rank] = last_words[i].lines();
-    if (leads && !traceback.empty()) said[result.id.rank] = traceback;
+    if (leads || result.status() != Status::stopped) {
+      const size_t teller = shape.empty() ? i : tellers.try_emplace(shape, i).first->second;
+      Strings& lines = said[result.id.rank];
+      if (describe(pod.workers[teller], last_words[teller], context) != outcome) {
+        lines = {"the same traceback as " + label_of({pod.workers[teller].id})};
+      } else if (leads && !shape.empty()) {
+        lines = last_words[teller].traceback().lines();
+      } else if (result.status() != Status::stopped) {
+        lines = last_words[teller].lines();
+      }
+    }
     if (const std::string remedy = remedy_for(result, last_words[i], context); !remedy.empty())
       remedies.add(remedy, result.id);
   }

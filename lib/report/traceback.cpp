@@ -1,6 +1,9 @@
 #include "report/traceback.h"
 
+#include <cctype>
 #include <cstring>
+
+#include "report/visible.h"
 
 namespace tpu {
 namespace {
@@ -12,6 +15,19 @@ constexpr UnixMs kLastGasp = 2000;
 
 bool joins_tracebacks(std::string_view text) {
   return contains(text, "another exception occurred:") || contains(text, "cause of the following exception:");
+}
+
+/// Each word that has a digit, as 3, rank3 and 0x7f2a do, becomes "#".
+std::string without_numbers(const std::string& line) {
+  std::string text;
+  for (size_t at = 0; at < line.size();) {
+    size_t end = at;
+    while (end < line.size() && std::isalnum(static_cast<unsigned char>(line[end])) != 0) ++end;
+    const std::string word = line.substr(at, std::max<size_t>(end - at, 1));
+    text += word.find_first_of("0123456789") == std::string::npos ? word : "#";
+    at += word.size();
+  }
+  return text;
 }
 
 }  // namespace
@@ -37,6 +53,9 @@ void Traceback::add(const Chunk& chunk) {
       // What goes wrong while Python shuts down is not why it did.
       if (!text_.empty() && (joins_tracebacks(near) || contains(near, "Exception ignored"))) continue;
       text_ = all.substr(at, kLongestTraceback);
+      const size_t line_end = all.find_last_of("\r\n", at);
+      const size_t line_start = line_end == std::string::npos ? 0 : line_end + 1;
+      label_ = without_styling(all.substr(line_start, std::min(at - line_start, kRecent)));
       channel_ = chunk.channel;
       time_ = chunk.time;
     }
@@ -46,15 +65,13 @@ void Traceback::add(const Chunk& chunk) {
 }
 
 Strings Traceback::lines() const {
-  const Strings all = words(text_, "\r\n");
+  const Strings all = words(without_styling(text_), "\r\n");
   if (all.empty()) return {};
-  // PyTorch puts "[rank1]: " before each line.
-  const bool is_prefixed = all.size() > 1 && all[1].starts_with("[rank");
   Strings found = {all[0]};
   bool is_whole = false;
   for (size_t i = 1; i < all.size(); ++i) {
-    const std::string line = is_prefixed ? cut(all[i], ' ').second : all[i];
-    if (trim(line).empty()) continue;
+    const std::string line = all[i].substr(all[i].starts_with(label_) ? label_.size() : 0);
+    if (trim(line).empty() || line == trim(label_)) continue;
     if (is_whole && joins_tracebacks(line)) {
       is_whole = false;
     } else if (is_whole && !line.starts_with(' ')) {
@@ -65,6 +82,15 @@ Strings Traceback::lines() const {
     found.push_back(line);
   }
   return found;
+}
+
+Strings Traceback::shape() const {
+  Strings all = lines();
+  for (std::string& line : all) {
+    // A script's temporary folder has another name on each worker.
+    line = trim(line).starts_with("File \"") ? line.substr(line.rfind('/') + 1) : without_numbers(line);
+  }
+  return all;
 }
 
 }  // namespace tpu

@@ -53,6 +53,42 @@ def test_tail_and_grep_combine(solo):
     assert texts(solo, "--grep", "exit|end") == [], "our own frames are no output"
 
 
+def test_grep_shows_each_state_of_a_bar_that_matches(solo):
+    solo.run(*solo.hosts, "--name", "a", "--command", r"printf '\r1 nan\r2 ok\r3 nan\r4 ok\nnan\r\n'")
+    for source in ("worker", "history"):
+        assert texts(solo, "--grep", "nan$", "--connect_timeout", "1") == ["1 nan", "3 nan", "nan"], source
+        solo.workers[0].sh("rm -r /var/tmp/tpu-config-*/kept")
+
+
+def test_a_job_is_never_mixed_with_its_setup_or_a_namesake(solo):
+    (solo.cwd / "tpu-config.toml").write_text("[profile.s]\ncommands = ['echo loss setup; test ! -e ~/broken']\n")
+    job = [*solo.hosts, "--name", "a", "--setup", "s", "--settle", "1s", "--retries", "1", "--log_dir", "logs", "--command"]
+    solo.run(*job, "echo loss $TPU_CONFIG_ATTEMPT; echo loss; ((TPU_CONFIG_ATTEMPT == 2))").check_returncode()
+    kept = [path.read_text() for path in sorted(solo.cwd.glob("logs/attempts/*-attempt-*/0.out"))]
+    assert kept == ["loss 1\nloss\n", "loss 2\nloss\n"] and (solo.cwd / "logs/0.out").read_text() == kept[1]
+    assert {path.read_text() for path in solo.cwd.glob("logs/attempts/*-setup/0.out")} == {"loss setup\n"}
+    solo.workers[0].sh("rm -r $(grep -lx 'attempt 1' /var/tmp/*/kept/*/state | xargs dirname)").check_returncode()
+    assert solo.run("logs", "a", *solo.hosts, "--grep", "[0-9]").stdout == "[0] attempt 1: loss 1\n[0] attempt 2: loss 2\n"
+    found = events(solo, "logs", "a", "--grep", "loss", "--tail", "3")
+    assert [(e["attempt"], e["text"]) for e in found] == [(1, "loss"), (2, "loss 2"), (2, "loss")]
+    assert texts(solo, "a", "--grep", "[0-9]", "--attempt", "1") == ["loss 1"]
+
+    solo.workers[0].write("broken", "")
+    assert solo.run(*job, "true", "--retries", "0").returncode == 1
+    result = solo.run("logs", "a", *solo.hosts, "--grep", "loss")
+    assert result.stdout == "[0] loss setup\n" and "setup" in result.stderr
+    assert solo.run("logs", "a", *solo.hosts, "--attempt", "2").returncode == 2
+
+
+def test_a_gap_in_the_history_is_shown_where_it_is(solo):
+    solo.run(*solo.hosts, "--name", "a", "--command", "echo up")
+    solo.workers[0].sh("rm -r /var/tmp/tpu-config-*/kept").check_returncode()
+    (log,) = solo.client_home.glob(".local/state/tpu-config/*/runs/*/0.out")
+    log.write_text("0 5 4\nup\nh2052 5 5\ndown\n")
+    shown = solo.sh(f"tpu-config logs a {' '.join(solo.hosts)} 2>&1").stdout.splitlines()
+    assert shown[-4:] == ["[0] up", "[0] h", "[0] tpu-config: the history is missing 2.0 KiB of stdout here", "[0] down"]
+
+
 def test_since_leaves_out_what_is_older(solo):
     solo.run(*solo.hosts, "--command", "echo old 1; sleep 0.3; echo new 2")
     old, new = (event["time"] for event in events(solo, "logs"))

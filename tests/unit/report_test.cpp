@@ -1,8 +1,11 @@
 #include "catch.h"
 #include "exit_status.h"
+#include "report/log_files.h"
 #include "report/printer.h"
 #include "report/status_line.h"
 #include "report/summary.h"
+#include "report/table.h"
+#include "support.h"
 
 namespace tpu {
 namespace {
@@ -52,6 +55,85 @@ TEST_CASE("the summary groups equal outcomes") {
         Strings{"failed on 2 of 32 workers after 48s", "  [5,17] exit 1 at setup.txt:4: pip install jax[tpu]",
                 "         ERROR: No space left on device", "to run it on those again, add: --worker 5,17"});
   CHECK(failure_summary(pod_with({Status::ok}), said, {}).empty());
+}
+
+TEST_CASE("a traceback is shown once, however many workers had it") {
+  PodResult pod = pod_with(std::vector(5, Status::failed));
+  pod.workers[4].ending = Exited{134};
+  std::vector<LastWords> said(5);
+  const std::string style = GENERATE("", "[rank#]: ", "(worker # pid=4#) ");
+  for (size_t i = 0; i < said.size(); ++i) {
+    const std::string text = replace_all(replace_all("step #\n@Traceback (most recent call last):\n"
+                                                     "@  File \"/tmp/x#/train.py\", line 3, in main\n"
+                                                     "@    load()\n@KeyError: <Shard # at 0x7f#a> on w-#\n",
+                                                     "@", style),
+                                         "#", std::to_string(i));
+    said[i].add({kErr, text, 0, i == 1 ? 1000 : 2000});
+  }
+  CHECK(failure_summary(pod, said, {}) ==
+        Strings{"failed on 5 of 5 workers after 48s", "  [0-3] exit 1",
+                "        Traceback (most recent call last):",
+                "          File \"/tmp/x1/train.py\", line 3, in main", "            load()",
+                "        KeyError: <Shard 1 at 0x7f1a> on w-1", "after that:", "  [4] exit 134",
+                "      the same traceback as [1]"});
+}
+
+TEST_CASE("the stacks that a worker adds are not a script's last words") {
+  const std::string text = "waiting\npy\npy-spy| " + std::string(9000, 'x') + "\npy-spy| b\npy-";
+  const size_t size = GENERATE(1, 5, 100'000);
+  LastWords said;
+  for (size_t at = 0; at < text.size(); at += size) said.add({kErr, std::string_view(text).substr(at, size)});
+  CHECK(said.lines() == Strings{"waiting", "py", "py-"});
+}
+
+TEST_CASE("no text of others steers the terminal through a message or a table") {
+  Screen screen(true);
+  Console console(screen, {});
+  const std::string text = "a\x1b]0;t\x07\r\x1b[31m\xC2\x9B\xC3\xA9";
+  const std::string shown = "a\\x1b]0;t\\x07\\x0d\\x1b[31m\\u009b\xC3\xA9";
+  console.say(text);
+  console.say(console.paint(kErr, Colour::red, text));
+  CHECK(screen.text[kOut] == shown + "\n\x1b[31m" + shown + "\x1b[0m\n");
+  CHECK(format_table({{text}}) == shown + "\n");
+}
+
+TEST_CASE("--log_dir has each attempt once, whoever follows it and from wherever") {
+  const Sandbox sandbox;
+  const History history = History::of_hosts({"host"});
+  const Workers workers = {{0, 0, 0}};
+  RunRecord setup{.id = "s", .name = "train.setup", .job = "j", .started = 1, .ranks = {0}};
+  RunRecord first{.id = "a", .name = "train", .job = "j", .started = 2, .ranks = {0}};
+  RunRecord second{.id = "b", .name = "train", .job = "j", .attempt = 2, .started = 3, .ranks = {0}};
+  const auto follow = [&](LogFiles& logs, const RunRecord& run, std::string_view text, std::uint64_t offset) {
+    logs.open(workers, &run, &history);
+    logs.write(0, {kOut, text, offset});
+    logs.close();
+  };
+  sandbox.write("logs/0.out", "an earlier job's");
+  LogFiles keeper("logs");
+  follow(keeper, setup, "pip", 0);
+  follow(keeper, first, "ab", 0);
+  follow(keeper, first, "bc", 1);
+  follow(keeper, first, "d", 70);  // After a frame.
+  CHECK(read_or_empty("logs/0.out") == "abcd");
+  second.workers[0] = {};
+  history.save({second});
+  history.log_writer(second).add(0, {kOut, "xy", 0});
+  LogFiles adopter("logs");
+  follow(adopter, first, "de", 70);
+  CHECK(read_or_empty("logs/0.out") == "abcde");
+  follow(adopter, second, "z", 2);
+  follow(adopter, first, "f", 72);
+  CHECK(read_or_empty("logs/0.out") == "xyz");
+  CHECK(read_or_empty("logs/attempts/s-setup/0.out") == "pip");
+  CHECK(read_or_empty("logs/attempts/a-attempt-1/0.out") == "abcdef");
+  CHECK(read_or_empty("logs/attempts/b-attempt-2/0.out") == "xyz");
+
+  LogFiles unkept("plain");
+  follow(unkept, {.id = "s"}, "pip", 0);
+  follow(unkept, {.id = "a"}, "ab", 0);
+  CHECK(read_or_empty("plain/0.out") == "ab");
+  CHECK(read_or_empty("plain/attempts/s-setup/0.out") == "pip");
 }
 
 TEST_CASE("which status wins") {
