@@ -14,6 +14,8 @@ class Observer : public RunListener {
  public:
   /// The events up to finish_task count these workers. `shown`: their output is the user's.
   virtual void begin_task(const Workers& workers, bool shown) = 0;
+  /// The tasks that follow are of this run; null when they are over.
+  virtual void on_run(const RunRecord* /*run*/, const History* /*history*/) {}
   /// That worker has the terminal, so its output must pass untouched.
   virtual void on_terminal_lent(size_t /*index*/) {}
   /// This task only starts the scripts, and the next will tell how they end.

@@ -11,9 +11,15 @@ std::string serve_code() {
 std::optional<std::string> pull_code(const std::string& answer) {
   const Strings fields = words(answer);
   if (fields.size() != 5 || fields[0] != "hub") return std::nullopt;
-  return worker_code(
-      {"relay.sh"}, "pull_uploads\nsurvey",
-      {{"address", fields[1]}, {"port", fields[2]}, {"user", fields[3]}, {"key", from_hex(fields[4])}});
+  return worker_code({"relay.sh"}, "pull_uploads\necho pulled\nsurvey",
+                     {{"hub_address", fields[1]},
+                      {"hub_port", fields[2]},
+                      {"hub_user", fields[3]},
+                      {"hub_key", from_hex(fields[4])}});
+}
+
+std::string findings_before_pull(const std::string& findings) {
+  return findings.substr(0, findings.find("\npulled\n"));
 }
 
 std::optional<std::string> pull_failure(const std::string& findings) {

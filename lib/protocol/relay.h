@@ -11,6 +11,8 @@ namespace tpu {
 std::string serve_code();
 /// From the hub's answer: the code that copies from it and surveys again. It holds a secret.
 std::optional<std::string> pull_code(const std::string& answer);
+/// The part of that code's output that tells what the worker lacked before it copied.
+std::string findings_before_pull(const std::string& findings);
 /// Why that code could not copy, if it could not.
 std::optional<std::string> pull_failure(const std::string& findings);
 

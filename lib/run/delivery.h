@@ -15,11 +15,16 @@ struct Relay {
   std::string pull;       ///< The code that copies from the hub, once it serves.
   size_t undecided = 0;   ///< Workers that are on their way, and may want the hub.
   size_t clients = 0;     ///< Those that wait for it or copy from it.
+  size_t connecting = 0;  ///< Workers that have not begun to compare.
+  size_t comparing = 0;   ///< Those that have, and may yet refuse the upload.
+  std::optional<Time> first_answer;
+  std::string refusal;    ///< The first. It holds for all.
   bool has_news = false;  ///< Those that wait should be polled now. Whoever does so clears it.
 };
 
-/// Brings one worker's copy of the uploads up to date, by the cheapest way. The worker compares again after
-/// every way but rsync from here, and whatever is still missing goes by that.
+/// Brings one worker's copy of the uploads up to date, by the cheapest way; whatever that leaves
+/// missing goes by rsync from here. It changes nothing until the other workers have compared their copies
+/// too, since one of them may find that the files are another job's.
 class Delivery {
  public:
   /// What is to happen next. With no order, no transfer and no wait, the files are there.
@@ -50,20 +55,41 @@ class Delivery {
   const TransferTotals& arrived() const { return arrived_; }
 
  private:
-  enum class Phase { surveying, patching, awaiting_hub, pulling, sending, serving, lingering };
+  enum class Phase {
+    surveying,
+    awaiting_others,
+    patching,
+    awaiting_hub,
+    pulling,
+    sending,
+    serving,
+    lingering
+  };
   enum class Role { none, undecided, hub, client };
+  /// How far it is from knowing whether it must refuse.
+  enum class Verdict { given, connecting, comparing };
 
   void take_role(Role role);
+  void set_verdict(Verdict verdict);
+  bool may_others_refuse(Time now) const;
+  void count_arrivals(const TransferTotals& before);
+  Move go_on(Time now);
+  Move send_lists();
   Move choose_way();
+  Move refuse(const std::string& why);
   Move send_directly();
   Move conclude();
-  Move give_up_relay(const std::string& why);
+  Move give_up_relay(const std::string& why, Time now);
 
   WorkerId worker_;
   const TransferPlan& plan_;
   Relay& relay_;
   Phase phase_ = Phase::surveying;
   Role role_ = Role::none;
+  Verdict verdict_ = Verdict::given;
+  int lists_sent_ = 0;
+  bool has_cleared_way_ = false;
+  bool has_tried_shortcut_ = false;  ///< A patch, or a copy from the hub.
   std::string findings_;
   Needs needs_;
   TransferTotals arrived_;

@@ -27,6 +27,14 @@ struct Needs {
   /// Gives bash that does the work of the transfers and checks it. Null unless that is short.
   std::function<std::string()> patch;
   bool can_relay = false;  ///< Its folders are laid out as ours, so it can copy to and from its peers.
+
+  /// Gives bash that stores the lists of files and compares again. Null unless it lacks one, and so cannot
+  /// tell.
+  std::function<std::string()> send_lists;
+  std::uint64_t list_bytes = 0;  ///< The size of the lists that it lacks, or of the names that it needs.
+  bool may_refuse = false;       ///< It cannot tell yet, and another kept job is live there.
+  std::string clear_way;  ///< Bash that removes what must go first and compares again. Empty if nothing must.
+  std::string refusal;    ///< Why the upload must not happen; empty if it may.
 };
 
 /// Files to move to or from each worker.

@@ -16,34 +16,48 @@ std::string manifest_name(const Upload& upload) {
   return digest({upload.source.filename().string(), upload.destination});
 }
 
-/// The function upload_N of survey.sh.
-std::string description_of(size_t number, const SurveyedUpload& surveyed) {
-  const Upload& upload = surveyed.upload;
-  Strings files, folders, expected;
-  for (const Entry& entry : surveyed.entries.all) {
-    (files.size() < surveyed.entries.listed ? files : folders).push_back(entry.name);
-    expected.push_back(entry.fingerprint);
-  }
-  const std::string names =
-      upload.is_folder
-          ? fmt::format("files+=({}) folders+=({})", quote_all(files), quote_all(folders))
-          : fmt::format("files=({}); [[ -d $root ]] || files=(\"${{root##*/}}\") root=${{root%/*}}/",
-                        quote(upload.source.filename().string()));
-  return fmt::format("upload_{}() {{ root={} expected+=({}); {}; }}\n", number,
-                     quote_worker_path(upload.destination), quote_all(expected), names);
-}
-
-std::string preparation_of(size_t number, const std::vector<Upload>& uploads) {
-  const Upload& upload = uploads[number];
-  if (!upload.is_folder) return fmt::format("make_folder {}\n", quote(parent_of(upload.destination)));
-  Strings sharers;  // Of the manifest.
+/// The numbers of the uploads that have the same manifest, this one included.
+Strings sharers_of(size_t number, const std::vector<Upload>& uploads) {
+  Strings sharers;
   for (size_t other = 0; other < uploads.size(); ++other) {
-    if (uploads[other].is_folder && manifest_name(uploads[other]) == manifest_name(upload))
+    if (other == number ||
+        (uploads[other].is_folder && manifest_name(uploads[other]) == manifest_name(uploads[number])))
       sharers.push_back(std::to_string(other));
   }
+  return sharers;
+}
+
+/// The function upload_N; see transfer.sh, lists.sh and manifest.sh.
+std::string description_of(size_t number, const SurveyedUpload& surveyed, const Strings& sharers) {
+  // Every worker gets this, so it must cost less than the round trip in which one could ask for the list.
+  constexpr size_t kShortList = size_t{16} * 1024;
+  const auto& [upload, entries, list] = surveyed;
+  const auto place = std::ranges::find(sharers, std::to_string(number)) - sharers.begin();
+  const std::string key = digest({manifest_name(upload), std::to_string(place)});
+  const std::string version = digest({list});
+  ListChanges changes = upload.is_folder ? changes_since_last(key, version, list) : ListChanges();
+  if (changes.deletions.size() + changes.additions.size() >
+      std::clamp(list.size() / 16, kShortList, 4 * kShortList))
+    changes = {};
+  const std::string whole = !upload.is_folder           ? quote(cut(list, '\0').first)
+                            : list.size() <= kShortList ? quote_records(list)
+                                                        : "";
+  return fmt::format(
+      "upload_{}() {{\nroot={}\nwhole_list={}\nadditions={}\n{}}}\n", number,
+      quote_worker_path(upload.destination), whole, quote_records(changes.additions),
+      assignments({{"file_name", upload.is_folder ? "" : upload.source.filename().string()},
+                   {"list_name", key + "." + version},
+                   {"list_checksum", fmt::format("{} {}", cksum(list), list.size())},
+                   {"old_list_name", changes.old_version.empty() ? "" : key + "." + changes.old_version},
+                   {"deletions", changes.deletions},
+                   {"manifest_name", manifest_name(upload)},
+                   {"sharers", join(sharers, " ")}}));
+}
+
+std::string preparation_of(const Upload& upload) {
+  if (!upload.is_folder) return fmt::format("make_folder {}\n", quote(parent_of(upload.destination)));
   const auto mode = static_cast<unsigned>(fs::status(upload.source).permissions() & fs::perms::all);
-  return fmt::format("make_folder {} -m {:o}\ntrack_upload {} {} {} || exit\n", quote(upload.destination),
-                     mode | 0700U, number, manifest_name(upload), join(sharers, " "));
+  return fmt::format("make_folder {} -m {:o}\n", quote(upload.destination), mode | 0700U);
 }
 
 }  // namespace
@@ -52,16 +66,19 @@ TransferPlan plan_uploads(const std::vector<Upload>& uploads, bool delete_stale)
   const auto surveyed = std::make_shared<std::vector<SurveyedUpload>>();
   std::string descriptions, calls, numbers;
   for (size_t number = 0; number < uploads.size(); ++number) {
-    surveyed->push_back({uploads[number], take_fingerprints(uploads[number])});
-    descriptions += description_of(number, surveyed->back());
-    calls += preparation_of(number, uploads);
+    SurveyedUpload& added =
+        surveyed->emplace_back(SurveyedUpload{uploads[number], entries_of(uploads[number])});
+    added.list = format_list(added.entries);
+    descriptions += description_of(number, added, sharers_of(number, uploads));
+    calls += preparation_of(uploads[number]);
     numbers += fmt::format("{} ", number);
   }
   return {.preparation = "require_rsync\n" + calls + "survey\n",
           .needs_of = [surveyed](const WorkerId& /*worker*/,
                                  const std::string& findings) { return needs_from(*surveyed, findings); },
-          .prelude = worker_code({"transfer.sh", "survey.sh"}, descriptions,
-                                 {{"delete", delete_stale ? "1" : ""}, {"uploads", numbers}})};
+          .prelude = worker_code(
+              {"transfer.sh", "lists.sh", "compare.sh", "manifest.sh", "kept_files.sh", "survey.sh"},
+              descriptions, {{"delete", delete_stale ? "1" : ""}, {"uploads", numbers}})};
 }
 
 Strings manifest_names(const std::vector<Upload>& uploads) {

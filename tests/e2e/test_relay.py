@@ -57,6 +57,23 @@ def test_how_often_it_crosses_the_link(pod, flags, crossings):
     assert not any((worker.home / ".ssh").exists() for worker in pod.workers)
 
 
+def test_the_list_of_many_small_files_crosses_the_link_once(make_pod):
+    pod = make_pod(3, link=(2, 1000))
+    (pod.cwd / "proj").mkdir()
+    for index in range(2000):
+        (pod.cwd / f"proj/{os.urandom(60).hex()}").write_text(str(index))
+    pod.run(*pod.hosts, "--command", "true").check_returncode()
+
+    def link_bytes(*flags):
+        before = pod.link_bytes()
+        result = pod.run(*pod.hosts, *flags)
+        assert result.returncode == 0 and "uploaded 2000 changed files" in result.stderr, result.stderr
+        return pod.link_bytes() - before
+
+    assert link_bytes(*UPLOAD) < 1.2 * link_bytes("--upload", "proj:alone", "--worker", "0")
+    assert have_it(pod) == [True] * 3
+
+
 def test_single_files_and_a_worker_with_a_link_of_its_own(pod):
     (pod.cwd / "big").write_bytes(os.urandom(SIZE))
     pod.workers[1].sh("mkdir proj disk; ln -s ../disk 'proj/deep dir'").check_returncode()

@@ -8,6 +8,8 @@ import stat
 import pytest
 
 from harness import wait_until
+from harness.peers import wrap
+from harness.scripts import AWAIT_GO
 
 GIT = "git -c user.name=t -c user.email=t@example.com -c protocol.file.allow=always"
 ODD_NAMES = [
@@ -402,6 +404,95 @@ def test_a_file_that_comes_and_goes_is_no_failure(pod, home):
     pod.install("rsync", f'rm -f proj/.main.swp\nexec {shutil.which("rsync")} "$@"')
     upload(pod, "proj")
     assert set(tree(home)) == {"proj/main.py"}
+
+
+def count_reads(worker):
+    """Gives a function that says how many files the worker has read since it was last called."""
+    wrap(worker, "cksum", 'for name; do echo; done >>/home/tester/reads')
+    reads = worker.home / "reads"
+
+    def take():
+        count = len(reads.read_text()) if reads.exists() else 0
+        reads.unlink(missing_ok=True)
+        return count
+
+    return take
+
+
+def test_an_upload_that_is_there_costs_no_list_and_no_reading_and_hides_no_change(make_pod):
+    pod = make_pod(1, link=(2, 1000))
+    worker, files = pod.workers[0], {f"pkg{i // 50}/a_module_with_a_long_name_{i}": str(i) for i in range(2000)}
+    write(pod.cwd / "proj", files)
+    (pod.cwd / "proj/link").symlink_to("a b")
+    reads = count_reads(worker)
+    upload(pod, "proj")
+    wait_until(lambda: upload(pod, "proj") and reads() == 0, timeout=120)
+
+    def link_bytes_of_upload():
+        before = pod.link_bytes()
+        upload(pod, "proj")
+        return pod.link_bytes() - before
+
+    assert link_bytes_of_upload() < 30_000, "the list has 130,000"
+    files["pkg0/new"] = files["pkg3/a_module_with_a_long_name_150"] = "abc"
+    write(pod.cwd / "proj", {name: text for name, text in files.items() if text == "abc"})
+    assert link_bytes_of_upload() < 30_000 and reads() == 1
+
+    worker.sh("""cd proj; f=pkg1/a_module_with_a_long_name_50; touch -r $f ../was; printf 99 >$f; touch -r ../was $f
+        cp -a pkg2 swap; echo >swap/a_module_with_a_long_name_100; rm -r pkg2; mv swap pkg2
+        rm pkg4/*_200; chmod 700 pkg5 pkg6/*_300; ln -sfn 'a c' link""").check_returncode()
+    upload(pod, "proj")
+    assert tree(worker.home / "proj") == files and os.readlink(worker.home / "proj/link") == "a b"
+    for name in ("pkg5", "pkg6/a_module_with_a_long_name_300"):
+        assert mode(worker.home / "proj" / name) == mode(pod.cwd / "proj" / name)
+
+    for damage in ("truncate -s 1000 /var/tmp/*/lists/*", "rm -r /var/tmp/*/lists"):
+        worker.sh(f"{damage}; rm proj/pkg9/*").check_returncode()
+        upload(pod, "proj")
+        assert tree(worker.home / "proj") == files
+
+
+def test_an_upload_needs_no_room_beside_its_files(pod, home):
+    write(pod.cwd, {"proj/a": "old"})
+    upload(pod, "proj")
+    pod.workers[0].fill_disk()
+    write(pod.cwd, {"proj/a": "new"})
+    upload(pod, "proj")
+    assert tree(home) == {"proj/a": "new"}
+
+
+def test_no_upload_changes_the_files_of_another_kept_job(make_pod):
+    pod = make_pod(2)
+    first = {"a.py": "first", "old.py": ""}
+    write(pod.cwd / "proj", first)
+    kept = ["--name", "train", "--restarts", "1", "--grace", "1s", "--settle", "1s", "--worker", "1"]
+    run = pod.start(*pod.hosts, *kept, "--upload", "proj", "--command", f"echo up; {AWAIT_GO}")
+    run.stdout.read_until("up")
+    pod.workers[1].sh("ln -s proj alias").check_returncode()
+
+    def is_refused(*flags):
+        result = pod.run(*pod.hosts, "--command", "touch ran", "--upload", *flags)
+        assert tree(pod.workers[0].home) == {}
+        assert tree(pod.workers[1].home / "proj") == first
+        return result.returncode == 2 and "kept job train" in result.stderr
+
+    write(pod.cwd, {"proj/a.py": "other"})
+    assert is_refused("proj")
+    assert is_refused("proj", "--name", "other", "--replace")
+    assert is_refused("proj/a.py:alias/")
+    assert is_refused(".:/home/tester")
+    write(pod.cwd / "proj", first)
+    (pod.cwd / "proj/old.py").unlink()
+    assert is_refused("proj", "--upload_delete")
+
+    write(pod.cwd, {"proj/eval.py": ""})
+    os.utime(pod.cwd / "proj/a.py", (5, 5))
+    upload(pod, "proj")
+    write(pod.cwd, {"proj/a.py": "other"})
+    upload(pod, "proj:project")
+    upload(pod, "proj", "--name", "train", "--replace", "--worker", "1", "--command", "true")
+    assert (pod.workers[1].home / "proj/a.py").read_text() == "other"
+    run.finish()
 
 
 def test_what_cannot_be_sent_is_named(pod):

@@ -1,71 +1,157 @@
 # shellcheck shell=bash disable=SC2154
-# Passing an upload on from one worker, the hub, to the others, so that it crosses the user's link once.
-# The hub runs an sshd of its own as the user. It admits one new key, for nothing but reading the uploads' folders.
-# That key is also its host key, is held by agents and not by files, and ends with the reservation or in an hour.
-# Given: what survey.sh names; for pull_uploads, address, port, user and key.
+# Passes an upload and its lists on from one worker, the hub, to the others, so that they cross the user's link once.
+#
+# The hub runs an sshd of its own as the user. It admits one new key, for nothing but reading the uploads' folders
+# and lists. That key is also its host key, is held by agents and not by files, and ends with the reservation or in
+# an hour.
+#
+# Needs: await, from record.sh; survey.sh, with what it needs; descriptor 6 of $$, which is open for as long as the
+#   session holds its reservation. For pull_uploads: hub_address, hub_port, hub_user and hub_key.
+# Gives: serve_uploads, which prints "hub ADDRESS PORT USER KEY", or nothing if it cannot. pull_uploads, which prints
+#   a survey from before the copy, and "unpulled WHY" if that failed.
 
 # Sets $scratch to a private folder in memory, with an agent in it. Both end with this shell.
 start_agent() {
   scratch=$(mktemp -d /dev/shm/tpu-config-relay.XXXXXX) || exit
-  trap 'kill "$SSH_AGENT_PID"; rm -rf "$scratch"' EXIT
   SSH_AGENT_PID=
+  trap 'kill "$SSH_AGENT_PID"; rm -rf "$scratch"' EXIT
   eval "$(ssh-agent -s -t 3600 -a "$scratch/agent")" >/dev/null
 }
 
-configure_hub() {
-  local upload names
-  printf '%s\n' "ListenAddress [$address]:$port" "HostKey $scratch/key.pub" "HostKeyAgent $scratch/agent" \
-    "AuthorizedKeysFile $scratch/key.pub" "PidFile $scratch/pid" 'AuthenticationMethods publickey' 'StrictModes no' \
-    'DisableForwarding yes' 'PermitTTY no' 'PermitUserRC no' 'MaxStartups 1000' \
-    "ForceCommand $(command -v rsync) --server --daemon --config=$scratch/rsync ." >"$scratch/sshd"
-  printf '%s\n' 'use chroot = no' 'read only = yes' 'munge symlinks = no' 'reverse lookup = no' 'log file = /dev/null'
-  ((UID)) || printf '%s\n' 'uid = 0' 'gid = 0'
-  for upload in $uploads; do
-    # Through a link, since the file has no way to quote a path.
-    open_upload "$upload" && ln -s "$PWD" "$scratch/$upload" && printf '%s\n' "[$upload]" "path = $scratch/$upload"
+print_sshd_config() {
+  echo "ListenAddress [$hub_address]:$hub_port"
+  echo "HostKey $scratch/key.pub"
+  echo "HostKeyAgent $scratch/agent"
+  echo "AuthorizedKeysFile $scratch/key.pub"
+  echo "PidFile $scratch/pid"
+  echo 'AuthenticationMethods publickey'
+  echo 'StrictModes no'
+  echo 'DisableForwarding yes'
+  echo 'PermitTTY no'
+  echo 'PermitUserRC no'
+  echo 'MaxStartups 1000'
+  echo "ForceCommand $(command -v rsync) --server --daemon --config=$scratch/rsync ."
+}
+
+print_rsync_config() {
+  local module
+  echo 'use chroot = no'
+  echo 'read only = yes'
+  echo 'munge symlinks = no'
+  echo 'reverse lookup = no'
+  echo 'log file = /dev/null'
+  if ((UID == 0)); then
+    echo 'uid = 0'
+    echo 'gid = 0'
+  fi
+  for module in lists $uploads; do
+    echo "[$module]"
+    echo "path = $scratch/$module"
   done
 }
 
-has_settled() { [[ -s $scratch/pid || ! -d /proc/$sshd ]]; }
+# Each folder is reached through a link, since rsync's config has no way to quote a path.
+gather_modules() {
+  local number
+  find_lists
+  mkdir "$scratch/lists" || exit
+  for number in $uploads; do
+    enter_upload "$number"
+    ln -s "$PWD" "$scratch/$number" || exit
+    cp "${list_files[number]}" "$scratch/lists/$number" || exit
+  done
+  cd / || exit
+}
+
+has_sshd_settled() {
+  [[ -s $scratch/pid || ! -d /proc/$sshd ]]
+}
 
 run_hub() {
-  local address port=$((20000 + RANDOM % 12000)) key sshd
-  read -r _ _ address _ <<<"$SSH_CONNECTION"
+  local hub_address hub_port=$((20000 + RANDOM % 12000)) hub_key sshd sessions
+  read -r _ _ hub_address _ <<<"$SSH_CONNECTION"
   start_agent
-  ssh-keygen -q -t ed25519 -N '' -C '' -f "$scratch/key" && ssh-add -q "$scratch/key" || exit
-  key=$(<"$scratch/key")
-  rm "$scratch/key" && configure_hub >"$scratch/rsync" && cd / || exit
+  ssh-keygen -q -t ed25519 -N '' -C '' -f "$scratch/key" || exit
+  ssh-add -q "$scratch/key" || exit
+  hub_key=$(<"$scratch/key")
+  rm "$scratch/key" || exit
+  gather_modules
+  print_sshd_config >"$scratch/sshd" || exit
+  print_rsync_config >"$scratch/rsync" || exit
   /usr/sbin/sshd -D -f "$scratch/sshd" >/dev/null &
   sshd=$!
-  await has_settled && [[ -s $scratch/pid ]] && echo "hub $address $port $(id -un) $(hex "$key")"
+  if await has_sshd_settled && [[ -s $scratch/pid ]]; then
+    echo "hub $hub_address $hub_port $(id -un) $(hex "$hub_key")"
+  fi
+  # The client's order is answered when nothing holds its output open.
   exec >/dev/null
-  # The session has descriptor 6 open for as long as it holds its reservation.
-  while [[ -e /proc/$$/fd/6 && -d /proc/$sshd ]]; do sleep 0.1; done
-  # shellcheck disable=SC2046
-  kill $(cat "/proc/$sshd/task/$sshd/children") "$sshd"
+  while [[ -e /proc/$$/fd/6 && -d /proc/$sshd ]]; do
+    sleep 0.1
+  done
+  read -r -a sessions <"/proc/$sshd/task/$sshd/children"
+  kill "${sessions[@]}" "$sshd"
 }
 
-# Prints how to reach the hub, or nothing.
-serve_uploads() { run_hub 2>/dev/null 7>&- 9<&- & }
+serve_uploads() {
+  run_hub 2>/dev/null 7>&- 9<&- &
+}
+
+print_ssh_config() {
+  echo "HostName $hub_address"
+  echo "Port $hub_port"
+  echo "User $hub_user"
+  echo 'HostKeyAlias hub'
+  echo 'CheckHostIP no'
+  echo 'BatchMode yes'
+  echo "UserKnownHostsFile $scratch/known_hosts"
+  echo 'StrictHostKeyChecking yes'
+  echo "IdentityFile $scratch/none"
+  echo 'ConnectTimeout 5'
+  echo 'ServerAliveInterval 2'
+  echo 'ServerAliveCountMax 3'
+}
+
+copy_from_hub() {
+  rsync -e "ssh -F $scratch/ssh" "$@" >&2 || exit
+}
+
+pull_lists() {
+  local number
+  find_lists
+  ((${#unlisted[@]})) || return 0
+  copy_from_hub --recursive hub::lists/ "$scratch/lists"
+  for number in "${unlisted[@]}"; do
+    enter_upload "$number"
+    store_list cat "$scratch/lists/$number" || fail "the peer has another list of files"
+  done
+}
+
+# rsync would replace a link of the worker's own, so a copy with anything in its way is left to the client.
+pull_files() {
+  local number
+  [[ -z $is_obstructed ]] || return 0
+  for number in $uploads; do
+    open_upload "$number"
+    if [[ -s $tables.differing && ! -s $tables.misplaced ]]; then
+      # A name that starts with "/" cannot be taken for a comment.
+      names_of "$tables.differing" | cut -z -c 2- |
+        copy_from_hub --links --times --perms --ignore-times --from0 --files-from=- "hub::$number/" . || exit
+    fi
+  done
+}
 
 pull_or_exit() {
-  local upload names differing i
   start_agent
-  printf '%s\n' "$key" | ssh-add -q - || exit
+  printf '%s\n' "$hub_key" | ssh-add -q - || exit
   echo "hub $(ssh-add -L)" >"$scratch/known_hosts"
-  printf '%s\n' "HostName $address" "Port $port" "User $user" 'HostKeyAlias hub' 'CheckHostIP no' 'BatchMode yes' \
-    "UserKnownHostsFile $scratch/known_hosts" 'StrictHostKeyChecking yes' "IdentityFile $scratch/none" \
-    'ConnectTimeout 5' 'ServerAliveInterval 2' 'ServerAliveCountMax 3' >"$scratch/ssh"
-  for upload in $uploads; do
-    # If the home is shared, the files are there already.
-    compare_upload "$upload"
-    ((${#differing[@]})) || continue
-    for i in "${differing[@]}"; do printf '/%s\0' "${names[${i%\~}]}"; done |
-      rsync -e "ssh -F $scratch/ssh" --links --times --perms --ignore-times --from0 --files-from=- "hub::$upload/" . || exit
-  done
+  print_ssh_config >"$scratch/ssh"
+  pull_lists
+  survey pull_files
 }
 
 pull_uploads() {
   local complaint
-  complaint=$(pull_or_exit 2>&1) || echo "unpulled ${complaint%%$'\n'*}"
-}
+  if ! complaint=$(pull_or_exit 2>&1 >&3); then
+    echo "unpulled ${complaint%%$'\n'*}"
+  fi
+} 3>&1

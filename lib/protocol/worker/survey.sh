@@ -1,76 +1,100 @@
-# shellcheck shell=bash disable=SC2154
-# Finding what a worker lacks of an upload, in the session that is open anyway, and writing small files.
-# Given: uploads, their numbers; and for each a function upload_N, which sets root and adds to files, folders and
-# expected. That has a fingerprint for each of the files and then of the folders; see transfer/fingerprint.h.
+# shellcheck shell=bash disable=SC2154,SC2034
+# Tells the client what this worker lacks of the uploads, in the session that is open anyway.
+# Needs: transfer.sh, lists.sh, compare.sh, manifest.sh and kept_files.sh, with what they need.
+# Gives: survey, which changes none of the user's files, and clear_way. They print "survey", and then these lines:
+#   unlisted NUMBER...     it needs the lists of these uploads; no comparison follows
+#   guarded                after that: another kept job is live here, so there may be a conflict
+#   differs NUMBER LINE... these lines of the list are not matched, or "all"
+#   intact NUMBER LINE...  of those, the ones whose content is right
+#   obstructed             something must be removed first; see clear_way
+#   link, conflict         see manifest.sh and kept_files.sh
 
-# Adds to the fingerprints of the names that pass test $1 the line that the command prints for each.
-measure() {
-  local i at=() batch=() answers
-  for i in "${indexes[@]}"; do "$1" && at+=("$i") && batch+=("./${names[i]}"); done
-  ((${#at[@]})) || return 0
-  # shellcheck disable=SC2207
-  answers=($(in_parts "${@:2}" 2>/dev/null))
-  # If one could not be read, all count as different.
-  ((${#answers[@]} == ${#at[@]})) || return 0
-  for i in "${!at[@]}"; do found[at[i]]+=${answers[i]}; done
+# print_lines WORD TABLE
+print_lines() {
+  local lines
+  lines=$(cut -z -d : -f 1 "$2" | tr '\0' ' ') || exit
+  echo "$1 $upload $lines"
 }
 
-has_file() { [[ ${expected[i]} == f* && -f ${names[i]} && ! -L ${names[i]} ]]; }
-has_folder() { [[ ${expected[i]} == d* && -d ${names[i]} ]]; }
-has_link() { [[ ${expected[i]} == l* && -L ${names[i]} && ${expected[i]} != *$'\n'* ]] && found[i]=l; }
-has_same_size() {
-  [[ ${found[i]} == f* && ${expected[i]#*/} == "${found[i]#*/}":* ]] || return
-  found[i]+=:
-  # cksum prints names as they are, so one with a line break is read by itself.
-  [[ ${names[i]} == *$'\n'* ]] || return 0
-  found[i]+=$(checksums <"${names[i]}")
-  return 1
+print_differences() {
+  if [[ ! -s $tables.differing ]]; then
+    echo "differs $upload"
+  elif [[ ! -s $tables.found && ! -s $tables.trusted ]]; then
+    echo "differs $upload all"
+  else
+    print_lines differs "$tables.differing"
+    if [[ -s $tables.intact ]]; then
+      without "$tables.intact" "$tables.matching" >"$tables.retimed" || exit
+      print_lines intact "$tables.retimed"
+    fi
+  fi
 }
-# shellcheck disable=SC2120
-checksums() { cksum "$@" | cut -d ' ' -f 1; }
 
-# Enters upload $1's folder. Sets $names, and $differing to indexes in it; "~" follows one whose content is right.
-# With indexes after $1, it looks only at those.
-compare_upload() {
-  local i indexes=("${@:2}") files=() folders=() expected=() found=() IFS=$'\n' -
-  set -f
-  cd && "upload_$1" && cd -P -- "$root" || exit
-  names=("${files[@]}" "${folders[@]}") differing=()
-  (($# > 1)) || indexes=("${!expected[@]}")
-  measure has_file stat --printf 'f%a:%Y/%s\n'
-  measure has_folder stat -L --printf 'd%a\n'
-  measure has_link readlink
-  measure has_same_size checksums
-  for i in "${indexes[@]}"; do
-    [[ ${found[i]} != "${expected[i]}" ]] || continue
-    if [[ ${found[i]} == f*/*:* && ${found[i]#*/} == "${expected[i]#*/}" ]]; then differing+=("$i~"); else differing+=("$i"); fi
+# Enters upload $1, and sets $list_file and $tables.
+open_upload() {
+  enter_upload "$1"
+  list_file=${list_files[$1]}
+  tables=$table_folder/$1
+}
+
+compare_uploads() {
+  local number
+  for number in $uploads; do
+    open_upload "$number"
+    compare_upload || return
   done
 }
 
-survey_upload() {
-  local names differing
-  compare_upload "$@"
-  echo "differs $1 ${differing[*]}"
+# Sets $table_folder and compares there: in memory, or if that is full, on the disk.
+compare_somewhere() {
+  local parent
+  for parent in /dev/shm "${bases[0]}"; do
+    table_folder=$(mktemp -d "$parent/tpu-config-tables.XXXXXX" 2>/dev/null) || continue
+    if compare_uploads; then
+      return
+    fi
+    rm -rf "$table_folder"
+  done
+  fail "it could not compare its files with ours; is its memory or its disk full?"
 }
 
-survey() {
-  local upload
-  for upload in $uploads; do survey_upload "$upload"; done
+# Prints the lines of a survey. Unless there is a conflict, it then runs the given command, which has the tables.
+survey() (
+  local number removals table_folder='' may_remove='' is_obstructed='' has_conflict=''
+  local -A job_at=()
+  trap '[[ -z $table_folder ]] || rm -rf "$table_folder"' EXIT
+  echo survey
+  find_lists
+  if ((${#unlisted[@]})); then
+    find_kept_places
+    echo "unlisted ${unlisted[*]}"
+    ((${#job_at[@]} == 0)) || echo guarded
+    exit 0
+  fi
+  compare_somewhere
+  for number in $uploads; do
+    open_upload "$number"
+    removals=()
+    [[ $file_name ]] || tidy_upload
+    print_differences
+    ((${#removals[@]} == 0)) || is_obstructed=1
+    if [[ ${removals[*]} || (-s $tables.differing && -s $tables.found) ]]; then
+      find_kept_places
+      print_conflicts || has_conflict=1
+    fi
+  done
+  [[ -z $is_obstructed ]] || echo obstructed
+  [[ $has_conflict ]] || "$@"
+)
+
+remove_obstacles() {
+  local number may_remove=1
+  for number in $uploads; do
+    open_upload "$number"
+    [[ $file_name ]] || tidy_upload
+  done
 }
 
-# Enters upload $1's folder, and sets $names.
-open_upload() {
-  local files=() folders=() expected=()
-  cd && "upload_$1" && cd -P -- "$root" && names=("${files[@]}")
+clear_way() {
+  survey remove_obstacles && survey
 }
-
-# Gives file number $1 mode $2, time $3 and, in base64, content $4. What fails is left to rsync, which can say why.
-put_file() {
-  local name=./${names[$1]} draft
-  draft=${name%/*}/.tpu-config.$$.$RANDOM
-  (($# == 4)) || { chmod "$2" "$name" && touch -d "@$3" "$name"; return; }
-  (umask 077 && set -C && printf %s "$4" | base64 -d >"$draft") && chmod "$2" "$draft" && touch -d "@$3" "$draft" &&
-    mv -fT "$draft" "$name" && return
-  rm -f "$draft"
-  return 1
-} 2>/dev/null
