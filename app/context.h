@@ -50,7 +50,7 @@ class Context {
   void flush();
 
   const Invocation invocation;
-  const OutputSpec output;
+  OutputSpec output;
   Problems& problems;
   Loop loop;
   Writer writer;

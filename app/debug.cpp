@@ -6,7 +6,7 @@
 #include "compose/outline.h"
 #include "config/load.h"
 #include "exit_status.h"
-#include "job/acquire.h"
+#include "keeper/table.h"
 #include "manual/wrap.h"
 #include "overview.h"
 #include "report/visible.h"
@@ -119,7 +119,7 @@ size_t print_folded_steps(Context& context, const Plan& plan, const StepSpec& sp
 void print_folded(Context& context, const RunRequest& request, const Plan& plan,
                   const std::optional<Plan>& setup) {
   const Lifecycle* cloud = context.site().provider.lifecycle();
-  if (request.create) context.console.write(kOut, quote_all(cloud->create_command(0, kRequestExpiry)) + "\n");
+  if (request.create) context.console.write(kOut, quote_all(cloud->create_command(0, kRequestLife)) + "\n");
   size_t folded = setup ? print_folded_steps(context, *setup, request.setup_profile->steps, "SETUP") : 0;
   folded += print_folded_steps(context, plan, request, "SCRIPT");
   if (!request.delete_after.empty()) context.console.write(kOut, quote_all(cloud->remove_command(0)) + "\n");

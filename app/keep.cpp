@@ -1,11 +1,18 @@
 #include "keep.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include "base/digest.h"
+#include <csignal>
+
+#include "config/dotenv.h"
 #include "exit_status.h"
-#include "job/wind_up.h"
+#include "gcloud/client.h"
+#include "gcloud/defaults.h"
+#include "jobs.h"
+#include "keeper/runner/keeper.h"
 #include "process/hook.h"
+#include "report/inspection.h"
 #include "report/json_events.h"
 #include "verbs.h"
 
@@ -14,145 +21,242 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// What the user sees and hears of a keeper.
-class KeptRun {
- public:
-  KeptRun(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup)
-      : context_(context),
-        request_(request),
-        hook_(context.loop, context.report, request_.on_event),
-        keeper_(context.site(), std::move(job), std::move(setup), request_,
-                [this](const JobEvent& event) { on_event(event); }) {}
+/// The keeper is to end, and the job is not.
+struct KeeperLeaves {
+  int signal;
+};
 
-  int run() {
-    // Mistakes show in the first seconds; a wait for capacity may take hours.
-    if (context_.background && request_.detach_after == Duration::zero()) leave_in(10s);
-    int status = context_.attempt([this] { return see_through(); });
+/// What the user sees and hears of a keeper.
+class KeptRun : private Keeper::Listener {
+ public:
+  KeptRun(Context& context, HeldJob held, Job job, Duration detach_after)
+      : context_(context),
+        held_(std::move(held)),
+        detach_after_(detach_after),
+        hook_(context.loop, context.report, job.keep.on_event),
+        keeper_(context.site(), held_.folder, std::move(job), *this) {
+    context.report.outlive_reader();
+    context.console.copy_to([this](const std::string& line) { held_.folder.add_to_log(printable(line)); });
+  }
+  KeptRun(const KeptRun&) = delete;
+  ~KeptRun() override { context_.console.copy_to({}); }
+
+  int run(const Event& first) {
+    is_for_stop_ = std::holds_alternative<event::EndedByHand>(first);
+    try {
+      const Loop::Pending signals = context_.loop.on_signal([this](int signal) { on_signal(signal); });
+      keeper_.run(first);
+    } catch (const KeeperLeaves& leaves) {
+      context_.console.say(fmt::format(
+          "the keeper of {0} has left, and has changed nothing more; see tpu-config status {0}", name()));
+      return leaves.signal == SIGINT ? kInterrupted : 128 + leaves.signal;
+    }
     leaving_.reset();
-    const bool is_dismissed = keeper_.store().is_dismissed();
-    // After an error the job may live on, for the same command to adopt.
-    if (status != kNotReached && status != kBadInput && !is_dismissed) keeper_.store().clear();
-    if (const int after = context_.attempt([&] { return wind_up(status); }); status == kSuccess)
-      status = after;
-    JobEvent end = keeper_.event(JobEvent::Kind::end,
-                                 status == kSuccess ? "succeeded" : fmt::format("exit status {}", status));
-    end.exit_status = status;
-    on_event(end);
+    held_.lock.reset();  // --on_event may run stop or delete.
+    const int status = *exit_status_of(keeper_.state());
+    if (keeper_.state().end()->kind == JobEnd::Kind::turned_away) {
+      held_.folder.remove();
+      return status;
+    }
+    if (!is_for_stop_) tell_what_is_left(context_, {held_.folder, keeper_.job(), keeper_.state()});
+    announce("end", status == kSuccess ? "succeeded" : fmt::format("exit status {}", status), status);
     hook_.finish();
     return status;
   }
 
+  const KeeperState& state() const { return keeper_.state(); }
+
  private:
-  int conclude(const Outcome& outcome) {
-    return context_.conclude(
-        outcome, {.composition = &keeper_.last_plan().composition, .keep_going = request_.keep_going});
-  }
+  const std::string& name() const { return keeper_.job().name; }
+  bool may_detach() const { return context_.background && !context_.background->is_released(); }
 
-  int see_through() {
-    try {
-      const int status = conclude(keeper_.run());
-      if (status == kSuccess)
-        context_.console.say(
-            context_.console.paint(kErr, Colour::green, keeper_.store().name() + " succeeded"));
-      return status;
-    } catch (const DeadlineReached&) {
-      context_.complain("--deadline " + format_duration(request_.deadline) + " has passed", kTimedOut);
-      return kTimedOut;
+  void on_signal(int signal) {
+    if (signal == SIGUSR1) {
+      if (keeper_.is_ending_by_hand()) return;
+      keeper_.end_by_hand(held_.folder.asked_end().value_or(JobEnd::Kind::stopped));
     }
-  }
-
-  int wind_up(int status) {
-    Site& site = context_.site();
-    Lifecycle* cloud = site.provider.lifecycle();
-    const bool is_over = status == kSuccess || status == kFailed || status == kTimedOut || status == kGone;
-    int trouble = kSuccess;
-    if (is_over && !request_.fetch.empty()) {
-      trouble = status == kGone || keeper_.attempts() == 0 ? kGone : context_.attempt([&] {
-        int worst = kSuccess;
-        for (const Outcome& failed : fetch_results(site, request_, request_.allow_missing))
-          worst = std::max(worst, context_.conclude(failed));
-        return worst;
-      });
-    }
-    const bool is_due =
-        request_.delete_after == "end" ? is_over : request_.delete_after == "success" && status == kSuccess;
-    const bool may_hold_results = trouble != kSuccess && keeper_.attempts() > 0;
-    if (is_due && may_hold_results)
-      context_.console.say("--delete_after: not deleting it, as --fetch has not succeeded");
-    if (is_due && !may_hold_results && delete_if_safe(site, keeper_)) {
-      context_.console.say("no TPU is left");
-    } else if (cloud != nullptr && (request_.create || !request_.delete_after.empty()) &&
-               !keeper_.store().is_dismissed()) {
-      remind_of_cost(context_, cloud->observe());
-    }
-    return trouble;
-  }
-
-  void on_event(const JobEvent& event) {
-    if (event.setback != nullptr && event.setback->pod.health.gone.empty() && !event.setback->in_doubt)
-      conclude(*event.setback);
-    if (context_.wants_json()) context_.console.write(kOut, job_event(event));
-    hook_.call(job_event(event));
-    if (!context_.background || context_.background->is_released()) return;
-    if (event.kind == JobEvent::Kind::start) leave_in(request_.detach_after);
-    if (event.kind == JobEvent::Kind::failure && request_.detach_after > Duration::zero()) leaving_.reset();
-  }
-
-  void leave_in(Duration delay) {
-    leaving_ = context_.loop.after(delay, [this] {
-      const std::string& name = keeper_.store().name();
-      const std::string id = keeper_.event(JobEvent::Kind::start, "").job;
-      context_.console.write(kOut, context_.wants_json() ? detached_event(id) : id + "\n");
+    if (signal == SIGINT && may_detach() && detach_after_ == Duration::zero()) {
       context_.console.say(
-          fmt::format("the keeper of {0} goes on in the background, so this computer must stay on and awake\n"
-                      "see tpu-config status {0} and tpu-config logs {0}; its own messages are in {1}",
-                      name, keeper_.store().log().string()));
-      context_.writer.wait_until_idle(5s);
-      context_.background->release(keeper_.store().log());
-      context_.console.forget_terminal();
-      context_.report.mute();
-    });
+          fmt::format("stopped waiting; the job goes on, and to end it: tpu-config stop {}", name()));
+      return detach(kInterrupted);
+    }
+    if (signal != SIGINT || keeper_.is_ending_by_hand()) throw KeeperLeaves{signal};
+    keeper_.end_by_hand(JobEnd::Kind::stopped);
+  }
+
+  void on_state(const KeeperState& state) override {
+    const JobEnd* end = state.end();
+    if (std::exchange(had_ended_, end != nullptr) || end == nullptr || is_for_stop_) return;
+    leaving_.reset();
+    KeeperState outcome = {state.progress, Ended{*end}};
+    const int status = *exit_status_of(outcome);
+    const StoredJob stored{held_.folder, keeper_.job(), std::move(outcome)};
+    if (end->kind == JobEnd::Kind::succeeded) {
+      context_.console.say(context_.console.paint(kErr, Colour::green, name() + " succeeded"));
+    } else if (end->detail.empty() && status != kInterrupted) {
+      context_.complain(end->reason, status);
+    } else {
+      context_.console.say(describe_job({.stored = stored, .now = unix_now()}));
+    }
+  }
+
+  void on_event(effect::Notify::Kind kind, const std::string& reason) override {
+    using enum effect::Notify::Kind;
+    if (kind == end) return;  // It is announced once the lock has been given up.
+    announce(kind == start ? "start" : kind == preemption ? "preemption" : "failure", reason);
+    if (!may_detach()) return;
+    if (kind != start) return leaving_.reset();
+    if (detach_after_ == Duration::zero()) return detach(kSuccess);
+    leaving_ = context_.loop.after(detach_after_, [this] { detach(kSuccess); });
+  }
+
+  void on_long_wait() override {
+    const std::optional<int> status = exit_status_of(keeper_.state());
+    if (may_detach() && (status || detach_after_ == Duration::zero())) detach(status.value_or(kSuccess));
+  }
+
+  Strings on_run_ended(const Outcome& outcome, const Plan& plan) override {
+    if (!outcome.pod.all_ok()) leaving_.reset();
+    const SummaryContext summary{.composition = &plan.composition, .keep_going = plan.keep_going};
+    context_.conclude(outcome, summary);
+    std::vector<LastWords> last_words = context_.report.last_words();
+    last_words.resize(outcome.pod.workers.size());
+    return failure_summary(outcome.pod, last_words, summary);
+  }
+
+  void announce(std::string_view kind, const std::string& reason, std::optional<int> status = std::nullopt) {
+    const Progress& progress = keeper_.state().progress;
+    const std::string line = job_event({kind, name(), progress.job, progress.attempt, reason, status});
+    if (context_.wants_json() && !is_for_stop_) context_.console.write(kOut, line);
+    hook_.call(line);
+  }
+
+  void detach(int status) {
+    const std::string& id = keeper_.state().progress.job;
+    if (status == kSuccess)
+      context_.console.write(kOut, context_.wants_json() ? detached_event(id) : id + "\n");
+    context_.console.say(fmt::format(
+        "the keeper of {} goes on in the background, so this computer must stay on and awake", name()));
+    context_.console.say(
+        fmt::format("see tpu-config status {0}, or follow it with tpu-config attach {0}", name()));
+    context_.console.set_status("");
+    context_.writer.wait_until_idle(5s);
+    context_.background->release(status);
+    context_.console.forget_terminal();
+    context_.report.mute();
   }
 
   Context& context_;
-  const RunRequest& request_;
+  HeldJob held_;
+  const Duration detach_after_;
   Hook hook_;
   Keeper keeper_;
   Loop::Pending leaving_;
+  bool had_ended_ = false;
+  bool is_for_stop_ = false;
 };
+
+/// So that nothing that the user tells gcloud later reaches this process.
+void pin_account_and_project(Context& context, const TargetSpec& target) {
+  if (!target.hosts.empty()) return;
+  require_gcloud();
+  GcloudDefaults defaults = read_gcloud_defaults();
+  if (defaults.project.empty() && target.project.empty()) {
+    Gcloud gcloud(context.loop, context.report);
+    defaults = ask_gcloud_defaults(gcloud);
+    if (defaults.project.empty())
+      throw BadInput("no project is set; add --project, or run: gcloud config set project NAME");
+  }
+  pin_gcloud(defaults);
+}
+
+/// A setup's own value of NAME is given as setup_NAME.
+void take_values_from_stdin(Job& job, Problems& problems) {
+  if (job.steps.environment.empty() && (!job.setup || job.setup->environment.empty())) return;
+  Variables given;
+  if (isatty(STDIN_FILENO) == 0) read_dotenv(read_text("-", kConfigLimit), "stdin", given, problems);
+  const auto fill = [&](Plan& plan, const std::string& prefix) {
+    for (auto& [name, value] : plan.environment) {
+      const auto found = given.contains(prefix + name) ? given.find(prefix + name) : given.find(name);
+      if (found == given.end())
+        problems.add("", fmt::format("the job needs a value for {0}; give {0}=VALUE on stdin", name));
+      if (found != given.end()) value = found->second;
+    }
+  };
+  fill(job.steps, "");
+  if (job.setup) fill(*job.setup, "setup_");
+  if (problems.empty() && !differences(job, job.digest).empty())
+    problems.add(
+        "stdin",
+        "these are not the values that the job was launched with; to change them, launch it with --replace");
+}
 
 }  // namespace
 
-int keep(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup) {
-  // The history and the lock go by name.
-  if (job.spec.name.empty()) job.spec.name = "job-" + random_hex(6);
-  return KeptRun(context, request, std::move(job), std::move(setup)).run();
+int keep(Context& context, const RunRequest& request, Plan steps, std::optional<Plan> setup) {
+  pin_account_and_project(context, request);
+  Job job{.target = request,
+          .create = request,
+          .connection = request,
+          .keep = request,
+          .log_dir = request.log_dir,
+          .steps = std::move(steps),
+          .setup = std::move(setup)};
+  resolve_job(context.loop, job);
+  const Variables values = job.steps.environment;
+  const Variables setup_values = job.setup ? job.setup->environment : Variables();
+  HeldJob held = store_job(context.loop, context.report, std::move(job));
+
+  job = held.folder.job();
+  job.steps.environment = values;
+  if (job.setup) job.setup->environment = setup_values;
+  return KeptRun(context, std::move(held), std::move(job), request.detach_after).run(event::Started());
 }
 
 int keep_verb(Context& context, const KeepRequest& request) {
   context.problems.throw_if_any();
-  throw BadInput(request.operands.front() + " holds no stored job");
-}
-
-std::optional<std::string> end_keeper(Context& context, const std::string& wanted) {
-  const History& history = *context.site().history;
-  for (const std::string& name : KeptJob::live_names(history)) {
-    const KeptJob job(history, name);
-    if (name != wanted && job.state().value_or(KeptState{"none"}).job != wanted) continue;
-    dismiss_keeper(context.loop, job);
-    job.clear();
-    context.console.say("ended the keeper of " + name);
-    return name;
+  HeldJob held{JobFolder(request.operands.front())};
+  Job job = held.folder.job();
+  if (request.debug) {
+    context.console.say(
+        fmt::format("# would keep {} ({}) on {}", job.name, job.id, join(job.address.names, ",")));
+    return kSuccess;
   }
-  return std::nullopt;
+  held.lock = held.folder.lock();
+  if (!held.lock)
+    throw BadInput(fmt::format("{} has a keeper already (pid {})", job.name, held.folder.keeper()));
+  const StoredJob stored{held.folder, job, held.folder.state()};
+  if (stored.has_ended()) {
+    context.console.say(describe_job(status_by_folder(stored)));
+    return *exit_status_of(stored.state);
+  }
+  if (!stored.state.is_over()) take_values_from_stdin(job, context.problems);
+  context.problems.throw_if_any();
+
+  std::error_code gone;
+  fs::current_path(job.directory, gone);
+  if (gone) fs::current_path(held.folder.path());
+  if (request.log_dir.empty()) context.output.log_dir = job.log_dir;
+  context.set_site(
+      {.target = job.target, .create = job.create, .connection = job.connection, .settle = job.keep.settle});
+  aim_at(context, job, job.target, job.connection);
+  context.announce();
+  return KeptRun(context, std::move(held), std::move(job), {}).run(event::Started());
 }
 
-void remind_of_cost(Context& context, const PodState& sight) {
-  if (sight.phase > PodState::Phase::unknown) return;
-  if (!sight.protection.empty()) return context.console.say("its VMs still cost money (" + sight.text + ")");
-  const bool is_known = sight.phase != PodState::Phase::unknown;
-  context.console.say(fmt::format("the TPU {} still running{}; to delete it: tpu-config delete",
-                                  is_known ? "is" : "may be", is_known ? " (" + sight.text + ")" : ""));
+KeeperState stop_in_place_of_keeper(Context& context, const JobFolder& folder) {
+  HeldJob held{folder};
+  try {
+    held.lock = folder.lock();
+    if (!held.lock) throw BadInput("another keeper has taken the job up meanwhile; try again");
+  } catch (const std::system_error& error) {
+    context.report.on_detail(
+        error.what());  // On a disk that cannot be written, nobody else can keep it either.
+  }
+  context.report.mute();
+  KeptRun kept(context, std::move(held), folder.job(), {});
+  kept.run(event::EndedByHand());
+  return kept.state();
 }
 
 }  // namespace tpu

@@ -2,18 +2,14 @@
 
 #include "config/requests.h"
 #include "context.h"
-#include "job/plan.h"
+#include "keeper/store/storing.h"
 
 namespace tpu {
 
-/// Runs a job under a keeper, to its very end, and gives the exit status.
-int keep(Context& context, const RunRequest& request, Plan job, std::optional<Plan> setup);
+/// Resolves a job, stores it and keeps it to its very end, and gives the exit status.
+int keep(Context& context, const RunRequest& request, Plan steps, std::optional<Plan> setup);
 
-/// For stop: ends this computer's keeper of the job that `wanted` names, and gives that job's name if there
-/// was one.
-std::optional<std::string> end_keeper(Context& context, const std::string& wanted);
-
-/// Says so, and how to end that, if the TPU is there.
-void remind_of_cost(Context& context, const PodState& sight);
+/// For stop: does what the keeper of a job would have done at a stop, had it lived.
+KeeperState stop_in_place_of_keeper(Context& context, const JobFolder& folder);
 
 }  // namespace tpu

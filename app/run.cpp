@@ -124,6 +124,8 @@ int run_verb(Context& context, const RunRequest& request) {
 
   // All that --detach prints on stdout is the run's id.
   if (plan.spec.detach_after != request.detach_after && !context.wants_json()) context.report.mute();
+  if (!request.name.empty() && !request.replace) refuse_kept_namesake(address_of(request), request.name);
+  const UnixMs began = unix_now();
   const auto [launched, ended_in_setup] = launch(site, plan, setup, request.create);
   if (const auto* ran = std::get_if<RanWithoutUs>(&launched)) {
     context.console.write(kOut, ran->output);
@@ -136,6 +138,8 @@ int run_verb(Context& context, const RunRequest& request) {
     context.console.say("the setup did not succeed, so the job was not launched");
     return status;
   }
+  if (request.replace && !std::ranges::all_of(outcome.pod.workers, &Result::is<NotStarted>))
+    end_replaced_jobs(context.loop, context.report, address_of(request), request.name, began);
   warn_of_unread_stdin(context, request);
   const bool has_left = request.detach_after > Duration::zero()
                             ? std::ranges::any_of(outcome.pod.workers, &Result::is<Detached>)

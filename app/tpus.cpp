@@ -5,8 +5,10 @@
 
 #include "base/shell.h"
 #include "exit_status.h"
-#include "job/wind_up.h"
+#include "job/acquire.h"
+#include "jobs.h"
 #include "keep.h"
+#include "keeper/store/old_job.h"
 #include "report/inventory.h"
 #include "verbs.h"
 
@@ -23,7 +25,7 @@ void print_command(Context& context, const Strings& argv, const std::string& con
 
 /// What the user would lose with the TPU.
 std::string what_runs_there(Context& context, const PodState& sight) {
-  Strings names = KeptJob::live_names(*context.site().history);
+  Strings names = neighbours_of(address_of(context.site().target), "");
   Site hurried = context.site();
   hurried.connect_timeout = std::min<Duration>(hurried.connect_timeout, 10s);
   try {
@@ -49,6 +51,23 @@ bool is_confirmed(Context& context, const PodState& sight) {
   return answer && std::ranges::count(words("y Y yes Yes YES"), trim(*answer)) != 0;
 }
 
+/// The names of the runs on a listed TPU that have a keeper here, or whose end this computer has not seen.
+Strings runs_going_on(const Description& tpu, TargetSpec target) {
+  target.tpu_name = tpu.name;
+  target.tpu_zone = tpu.zone;
+  std::map<std::string, bool> goes_on;
+  for (const PastRun& past : History({tpu.name}, target.project, tpu.zone).runs())
+    goes_on[past.run.name] = past.verdict.empty() && past.run.started >= tpu.created;
+  for (const StoredJob& stored : jobs_of(address_of(target))) {
+    if (stored.keeper != 0) goes_on[stored.job.name] = !stored.state.is_over();
+  }
+  Strings names;
+  for (const auto& [name, is_going] : goes_on) {
+    if (is_going) names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Lifecycle* lifecycle_for(Context& context, std::string_view what) {
@@ -69,7 +88,7 @@ void print_creation(Context& context, const Lifecycle& cloud) {
     print_command(context, cloud.remove_command(place), "if it is dead for good");
   context.console.write(kOut, "# if it is not there:\n");
   for (size_t place = 0; place < places; ++place)
-    print_command(context, cloud.create_command(place, kRequestExpiry),
+    print_command(context, cloud.create_command(place, kRequestLife),
                   place == 0 ? "" : "if that zone has no capacity");
 }
 
@@ -97,6 +116,11 @@ int create_verb(Context& context, const CreateRequest& request) {
 }
 
 int delete_verb(Context& context, const DeleteRequest& request) {
+  const auto target = request.as<TargetSpec>();
+  const PodAddress pod = address_of(target);
+  std::vector<StoredJob> kept = pod.names.empty() ? std::vector<StoredJob>() : jobs_of(pod);
+  std::erase_if(kept, std::mem_fn(&StoredJob::has_ended));
+  if (!kept.empty()) aim_at(context, kept.back().job, target, request);
   lifecycle_for(context, "delete");
   if (!request.yes && !request.debug && isatty(STDIN_FILENO) == 0)
     context.problems.add("", "delete asks first, and there is no terminal to ask on; add --yes");
@@ -107,11 +131,17 @@ int delete_verb(Context& context, const DeleteRequest& request) {
     return kSuccess;
   }
   context.announce();
-  const Strings kept = KeptJob::live_names(*site.history);
+  for (const StoredJob& stored : kept.empty() ? find_jobs(target, "") : std::vector<StoredJob>()) {
+    if (stored.keeper == 0 || stored.job.address.project == pod.project) continue;
+    context.console.say(
+        fmt::format("the keeper of {} lives on, in another project; to reach that TPU, add: --project {}",
+                    stored.job.name, stored.job.address.project));
+  }
+  const std::vector<OldJob> earlier = old_jobs_of(pod);
   const auto observe = [&] {
     PodState sight = cloud.observe();
     if (sight.phase == PodState::Phase::unknown) throw std::runtime_error(sight.text);
-    if (sight.phase == PodState::Phase::absent && kept.empty())
+    if (sight.phase == PodState::Phase::absent && kept.empty() && earlier.empty())
       throw PodGone(sight.text + "; " + advice_on_deleting_nothing(sight));
     if (!sight.protection.empty()) throw BadInput(sight.protection);
     return sight;
@@ -123,10 +153,15 @@ int delete_verb(Context& context, const DeleteRequest& request) {
   if (request.yes && !kept.empty() && !request.instance_group.empty())
     observe();  // A refusal must end no keeper.
   // Or it would make another.
-  for (const std::string& name : kept) end_keeper(context, name);
+  for (const StoredJob& stored : kept) {
+    end_job_here(context.loop, stored.folder, JobEnd::Kind::deleted);
+    if (stored.keeper != 0) context.console.say("ended the keeper of " + stored.job.name);
+  }
+  for (const OldJob& job : earlier) job.dismiss(context.loop);
   const PodState sight = observe();
   if (sight.phase != PodState::Phase::absent) context.console.say(sight.text + "; deleting it");
   delete_pod(site, sight);
+  if (sight.phase != PodState::Phase::absent) write_pod_note(pod, "deleted");
   context.console.say("no TPU is left");
   return kSuccess;
 }
@@ -141,8 +176,7 @@ int list_verb(Context& context, const ListRequest& request) {
   Gcloud gcloud(context.loop, context.report);
   context.report.on_waiting("asking gcloud");
   std::vector<Holding> holdings = take_inventory(gcloud, project);
-  for (Holding& holding : holdings)
-    holding.runs = runs_going_on(holding.description.name, request.project, holding.description.zone);
+  for (Holding& holding : holdings) holding.runs = runs_going_on(holding.description, project.target);
   if (holdings.empty()) context.console.say("the project has no TPU and no queued resource");
   if (!holdings.empty()) context.console.write(kOut, format_inventory(holdings, context.wants_json()));
   return kSuccess;

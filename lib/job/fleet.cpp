@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "pods/selection.h"
+#include "pods/short_timeout.h"
 #include "protocol/requests.h"
 
 namespace tpu {
@@ -61,7 +62,9 @@ Task Fleet::task(Task::Kind kind, std::string request) const {
   return {.kind = kind,
           .token = random_hex(24),
           .request = std::move(request),
-          .connect_timeout = site_.connect_timeout};
+          .connect_timeout = site_.is_hurried && kind == Task::Kind::errand
+                                 ? short_connect_timeout(pod_, std::chrono::seconds(5))
+                                 : site_.connect_timeout};
 }
 
 PodResult Fleet::carry_out(const std::function<Work()>& plan) {

@@ -9,12 +9,14 @@ Vitals recall_vitals(const History& history, const RunRecord& run, const WorkerI
   constexpr size_t kKept = 2048;
   std::array<std::pair<UnixMs, std::string>, 2> tails;
   for (const Channel channel : kChannels) {
-    history.read_output(run.id, id.rank, channel, [&](const Chunk& chunk) {
-      auto& [time, text] = tails[channel];
-      time = chunk.time;
-      text += chunk.bytes;
-      text.erase(0, text.size() - std::min(text.size(), kKept));
-    });
+    history.read_output(run.id, id.rank, channel,
+                        [&](const Chunk& chunk) {
+                          auto& [time, text] = tails[channel];
+                          time = chunk.time;
+                          text += chunk.bytes;
+                          text.erase(0, text.size() - std::min(text.size(), kKept));
+                        },
+                        {.tail = 20});
   }
   std::ranges::sort(tails);
   WorkerRecord record = run.workers.at(id.rank);

@@ -13,6 +13,7 @@ struct Plan {
   Variables environment;
   std::vector<Upload> uploads;
   bool needs_peers = false;
+  bool keep_going = false;
   /// Whether the provider's own command could do all of it, and so is the one that is started.
   bool is_plain = false;
 

@@ -53,20 +53,22 @@ Workers workers_of(const RunRecord& run, const Fleet& fleet) {
 }
 
 Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
-  Work work{workers_of(run, fleet),
-            fleet.task(Task::Kind::follow, follow_request(run.id, spec.kept != nullptr)),
-            {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at, .leaves_on_loss = spec.kept != nullptr},
-            /*shown=*/true};
+  Work work{
+      workers_of(run, fleet),
+      fleet.task(Task::Kind::follow, follow_request(run.id, spec.is_keeper)),
+      {.fail_fast = spec.fail_fast, .leave_at = spec.leave_at, .leaves_on_loss = spec.offsets != nullptr},
+      spec.is_shown};
   work.task.token = run.token;
   work.task.grace = grace_for(run, spec.stop);
   work.task.tail = spec.tail;
-  if (spec.kept != nullptr) work.task.offsets = *spec.kept;
+  if (spec.offsets != nullptr) work.task.offsets = *spec.offsets;
   Recorder recorder(fleet.site(), run);
+  if (!spec.tail) recorder.start_at(work.task.offsets);
   work.rules.tap = [&](size_t index, const Chunk& chunk) {
     recorder.add(work.workers, index, chunk);
-    if (spec.kept != nullptr)
-      (*spec.kept)[work.workers[index].rank][chunk.channel] = chunk.offset + chunk.bytes.size();
-    return true;
+    if (spec.offsets != nullptr)
+      (*spec.offsets)[work.workers[index].rank][chunk.channel] = chunk.offset + chunk.bytes.size();
+    return spec.is_shown;
   };
   PodResult result = fleet.carry_out([&] { return work; });
   // The run's time, not ours.
@@ -75,19 +77,9 @@ Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec) {
     result.elapsed = std::max<Clock::duration>(result.elapsed, worker.elapsed);
   // A preempted worker answers for a while after its script has been told to end.
   const bool just_ended = run.was_live_within(fleet.site().settle);
-  Outcome outcome = spec.kept != nullptr ? Outcome{std::move(result), run.id}
-                                         : fleet.judge(std::move(result), run, just_ended);
+  Outcome outcome = spec.offsets != nullptr ? Outcome{std::move(result), run.id}
+                                            : fleet.judge(std::move(result), run, just_ended);
   recorder.conclude(outcome);
-  return outcome;
-}
-
-Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec) {
-  const RunList list = list_runs(fleet);
-  const std::optional<RunRecord> run = list.pick(wanted);
-  if (!run) return fleet.judge(list.answers);
-  fleet.site().observer.on_notice(fmt::format("attached to {}: {}", run->id, run->title));
-  Outcome outcome = follow(fleet, *run, spec);
-  list.add_unasked(outcome.pod);
   return outcome;
 }
 

@@ -35,13 +35,14 @@ struct FollowSpec {
   bool fail_fast = false;
   StopSpec stop;
   std::optional<Time> leave_at;
-  /// For a keeper, which judges for itself and may follow again: how far the output has been shown, by rank.
-  std::map<int, std::array<std::uint64_t, 2>>* kept = nullptr;
+  /// For whoever may follow again, and leaves the judging to a keeper: how far the output has come, by rank.
+  LogOffsets* offsets = nullptr;
+  bool is_keeper = false;
+  bool is_shown = true;  ///< Otherwise the output goes only to the history.
 };
 
 /// Shows a run's output until it ends.
 Outcome follow(Fleet& fleet, const RunRecord& run, const FollowSpec& spec);
-Outcome attach(Fleet& fleet, const std::string& wanted, const FollowSpec& spec);
 
 /// Stops a run, in whatever state it is, and waits. A worker is ok only if the run's end there is
 /// certain; its answer is for parse_stop_report.

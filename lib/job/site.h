@@ -35,6 +35,8 @@ struct Site {
   const History* history = nullptr;
   /// How long the cloud may take to admit that a pod has gone.
   Duration settle = std::chrono::seconds(30);
+  /// Someone is waiting for an answer, so a question waits only a few seconds for a worker.
+  bool is_hurried = false;
 };
 
 /// What became of a verb.

@@ -62,7 +62,7 @@ struct EndedByHand {
 
 struct Observed {
   PodState pod;
-  UnixMs removed = 0;  ///< When a keeper on this computer last deleted it in order to ask for another.
+  UnixMs removed = 0;  ///< When a keeper on this computer last deleted it.
   Strings neighbours;  ///< The other jobs on this computer that need it.
 };
 

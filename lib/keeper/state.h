@@ -86,8 +86,9 @@ struct Progress {
   Tally restarts, retries;
   int setup_failures = 0;  ///< In a row.
   Results results;
-  std::string doing;  ///< One line, for status.
-  std::string needs;  ///< What only the user can mend, with how.
+  std::string doing;       ///< One line, for status.
+  UnixMs doing_until = 0;  ///< When that will be over, if that is known.
+  std::string needs;       ///< What only the user can mend, with how.
 };
 
 /// Finding, waiting for or creating the TPU.
@@ -174,11 +175,12 @@ struct Ended {
   UnixMs at = 0;
 };
 
-using Stage = std::variant<Acquiring, Checking, Launching, Following, Settling, Recovering, WindingUp, Ended>;
+using KeeperStage =
+    std::variant<Acquiring, Checking, Launching, Following, Settling, Recovering, WindingUp, Ended>;
 
 struct KeeperState {
   Progress progress;
-  Stage stage;
+  KeeperStage stage;
 
   template <typename Kind>
   const Kind* in() const {

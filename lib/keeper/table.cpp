@@ -6,7 +6,7 @@ namespace tpu {
 namespace {
 
 /// Whatever the last keeper was doing may or may not have happened, so each stage starts with a look.
-void on_started(Turn& turn, const Stage& stage) {
+void on_started(Turn& turn, const KeeperStage& stage) {
   turn.progress.doing.clear();
   turn.progress.tpu.doubted_since = 0;  // Nobody has been looking.
   if (const auto* acquiring = std::get_if<Acquiring>(&stage)) return resume(turn, *acquiring);
@@ -17,7 +17,7 @@ void on_started(Turn& turn, const Stage& stage) {
   recover(turn, {.from = {.was_stopped = from != nullptr && from->was_stopped}, .is_resumed = true});
 }
 
-void on_ended_by_hand(Turn& turn, const Stage& stage, JobEnd::Kind kind) {
+void on_ended_by_hand(Turn& turn, const KeeperStage& stage, JobEnd::Kind kind) {
   if (const auto* winding = std::get_if<WindingUp>(&stage)) return cut_short(turn, *winding);
   wind_up(turn, kind, kind == JobEnd::Kind::replaced ? "replaced" : "stopped");
 }

@@ -14,7 +14,7 @@ struct Turn {
   Transition out;
   Progress& progress = out.state.progress;
 
-  void go(Stage stage, Call call, Duration pause = {}) {
+  void go(KeeperStage stage, Call call, Duration pause = {}) {
     out.state.stage = std::move(stage);
     out.call = std::move(call);
     out.pause = pause;

@@ -13,13 +13,14 @@ volatile std::sig_atomic_t worker_pid = 0;
 
 [[noreturn]] void stand_in_for(pid_t child, int channel) {
   worker_pid = child;
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int) { kill(worker_pid, SIGTERM); });
-  char released = 0;
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int) { kill(worker_pid, SIGINT); });
+  unsigned char released = 0;
   ssize_t size = 0;
   while ((size = read(channel, &released, 1)) < 0 && errno == EINTR) {
   }
   int status = 0;
-  if (size != 1) waitpid(child, &status, 0);
+  if (size == 1) _exit(released);
+  waitpid(child, &status, 0);
   _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 
@@ -39,12 +40,10 @@ Background Background::fork_now() {
   return background;
 }
 
-void Background::release(const fs::path& log) {
-  const Descriptor file = open_file(log, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
-  dup2(open_file("/dev/null", O_RDONLY).get(), STDIN_FILENO);
-  dup2(file.get(), STDOUT_FILENO);
-  dup2(file.get(), STDERR_FILENO);
-  write_all(parent_.get(), "!");
+void Background::release(int status) {
+  const Descriptor nowhere = open_file("/dev/null", O_RDWR);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere.get(), fd);
+  write_all(parent_.get(), std::string(1, static_cast<char>(status)));
   parent_ = Descriptor();
 }
 

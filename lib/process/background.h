@@ -5,14 +5,15 @@
 namespace tpu {
 
 /// Lets a command return to its shell while its work goes on. The work is in a child from the start, since
-/// a process cannot fork once it has threads; the parent only waits, and passes Ctrl-C on.
+/// a process cannot fork once it has threads; the parent only waits, and passes Ctrl-C and SIGTERM on as
+/// SIGINT.
 class Background {
  public:
   /// Returns only in the child. Call it before there is a Loop or a thread.
   static Background fork_now();
 
-  /// Makes the parent exit with 0, and sends our stdout and stderr to `log` from now on.
-  void release(const fs::path& log);
+  /// Makes the parent exit with `status`. From now on our output goes nowhere.
+  void release(int status);
   bool is_released() const { return !parent_; }
 
  private:

@@ -28,6 +28,8 @@ void await_signal(Loop::State& state) {
     if (error) return;
     await_signal(state);
     if (signal == SIGCHLD) return reap(state);
+    if (const auto action = state.signal_action.lock()) return (*action)(signal);
+    if (signal == SIGUSR1) return;
     for (auto wanted = state.interrupt_actions.rbegin(); wanted != state.interrupt_actions.rend(); ++wanted) {
       if (const auto action = wanted->lock()) return (*action)();
     }
@@ -71,6 +73,16 @@ Loop::Pending Loop::on_interrupt(std::function<void()> action) {
   auto held = std::make_shared<std::function<void()>>(std::move(action));
   std::erase_if(state_->interrupt_actions, [](const auto& wanted) { return wanted.expired(); });
   state_->interrupt_actions.push_back(held);
+  return held;
+}
+
+Loop::Pending Loop::on_signal(std::function<void(int)> action) {
+  struct sigaction hang_up {};
+  sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) catch_hang_up();  // As under nohup.
+  state_->signals.add(SIGUSR1);
+  auto held = std::make_shared<std::function<void(int)>>(std::move(action));
+  state_->signal_action = held;
   return held;
 }
 

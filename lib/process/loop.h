@@ -26,6 +26,10 @@ class Loop {
   [[nodiscard]] Pending after(Duration delay, std::function<void()> action);
   /// The latest of these that has not been dropped gets Ctrl-C and SIGTERM.
   [[nodiscard]] Pending on_interrupt(std::function<void()> action);
+  /// While this is in force it gets SIGINT, SIGTERM, SIGUSR1 and, unless that is ignored, SIGHUP, in place of
+  /// every on_interrupt.
+  [[nodiscard]] Pending on_signal(std::function<void(int)> action);
+
   /// From now on a closed terminal counts as Ctrl-C, instead of ending the process at once.
   void catch_hang_up();
   /// Calls `action` with the status as a shell would report it. The child is reaped in any case.

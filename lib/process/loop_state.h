@@ -15,6 +15,7 @@ struct Loop::State {
   boost::asio::io_context io{1};
   boost::asio::signal_set signals{io};
   std::vector<std::weak_ptr<std::function<void()>>> interrupt_actions;
+  std::weak_ptr<std::function<void(int)>> signal_action;
   std::map<int, std::weak_ptr<std::function<void(int)>>> children;
 };
 

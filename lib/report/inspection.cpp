@@ -13,19 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Without escape sequences and other control characters, which would upset a table.
-std::string printable(std::string_view line) {
-  std::string text;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (line.substr(i, 2) == "\x1b[") {
-      for (i += 2; i < line.size() && line[i] < '@';) ++i;
-    } else {
-      text += std::iscntrl(static_cast<unsigned char>(line[i])) != 0 ? ' ' : line[i];
-    }
-  }
-  return std::string(trim(text));
-}
-
 /// Lines that differ only in their numbers are alike.
 std::string shape_of(std::string line) {
   std::erase_if(line, [](char c) { return std::isalpha(static_cast<unsigned char>(c)) == 0; });
@@ -62,6 +49,18 @@ Grouping<Strings> group_alike(const std::vector<Vitals>& workers) {
 }
 
 }  // namespace
+
+std::string printable(std::string_view line) {
+  std::string text;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (line.substr(i, 2) == "\x1b[") {
+      for (i += 2; i < line.size() && line[i] < '@';) ++i;
+    } else {
+      text += std::iscntrl(static_cast<unsigned char>(line[i])) != 0 ? ' ' : line[i];
+    }
+  }
+  return std::string(trim(text));
+}
 
 std::string format_status(const RunRecord& run, const std::vector<Vitals>& workers, size_t width) {
   std::map<int, const Vitals*> by_rank;

@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json event(std::string_view kind, const WorkerId& id) {
+Json worker_event(std::string_view kind, const WorkerId& id) {
   return {{"event", kind}, {"slice", id.slice}, {"worker", id.worker}};
 }
 
@@ -27,7 +27,7 @@ void add_outcome(const Result& result, Json& json) {
 
 /// For an errand, whose own exit code and time mean nothing to the user.
 Json errand_event(std::string_view kind, const Result& result) {
-  Json json = event(kind, result.id);
+  Json json = worker_event(kind, result.id);
   json["status"] = name_of(result.status());
   if (!result.trouble.cause.empty()) json["reason"] = result.trouble.cause;
   return json;
@@ -35,7 +35,7 @@ Json errand_event(std::string_view kind, const Result& result) {
 
 Json record_event(std::string_view kind, const RunRecord& run, const WorkerRecord& worker) {
   using State = WorkerRecord::State;
-  Json json = event(kind, worker.result.id);
+  Json json = worker_event(kind, worker.result.id);
   json["id"] = run.id;
   json["name"] = run.name.empty() ? Json() : Json(run.name);
   json["started"] = run.started / 1000;
@@ -60,7 +60,7 @@ std::string as_line(const Json& json) {
 }  // namespace
 
 std::string line_event(const WorkerId& id, const Chunk& line, bool whole) {
-  Json json = event("line", id);
+  Json json = worker_event("line", id);
   json["stream"] = line.channel == kOut ? "stdout" : "stderr";
   json["text"] = line.bytes;
   json["time"] = static_cast<double>(line.time) / 1000;
@@ -69,7 +69,7 @@ std::string line_event(const WorkerId& id, const Chunk& line, bool whole) {
 }
 
 std::string result_event(const Result& result) {
-  Json json = event("result", result.id);
+  Json json = worker_event("result", result.id);
   add_outcome(result, json);
   return as_line(json);
 }
@@ -105,15 +105,14 @@ std::string attempt_event(const PastRun& past) {
 }
 
 std::string stack_event(const WorkerId& id, const Stack& stack) {
-  Json json = event("stack", id);
+  Json json = worker_event("stack", id);
   json["pid"] = stack.pid;
   json["text"] = stack.text;
   return as_line(json);
 }
 
 std::string job_event(const JobEvent& event) {
-  constexpr std::array<std::string_view, 4> kNames = {"start", "preemption", "failure", "end"};
-  Json json = {{"event", kNames.at(static_cast<size_t>(event.kind))},
+  Json json = {{"event", event.kind},
                {"name", event.name},
                {"job", event.job},
                {"attempt", event.attempt},
@@ -123,9 +122,8 @@ std::string job_event(const JobEvent& event) {
   return as_line(json);
 }
 
-std::string keeper_event(const std::string& name, int pid, const std::string& phase) {
-  return as_line(
-      {{"event", "keeper"}, {"name", name}, {"pid", pid == 0 ? Json() : Json(pid)}, {"phase", phase}});
+std::string keeper_line_event(const std::string& line) {
+  return as_line({{"event", "keeper_line"}, {"text", line}});
 }
 
 std::string holding_event(const Holding& holding) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/keeper.h"
+#include "history/history.h"
 #include "pods/inventory.h"
 #include "protocol/inspection.h"
 
@@ -17,8 +17,19 @@ std::string status_event(const RunRecord& run, const Vitals& worker);
 std::string attempt_event(const PastRun& past);
 std::string stack_event(const WorkerId& id, const Stack& stack);
 /// For --on_event too.
+struct JobEvent {
+  std::string_view kind;
+  std::string name;
+  std::string job;  ///< Its id.
+  int attempt = 0;
+  std::string reason;
+  std::optional<int> exit_status;  ///< At the end.
+};
+
 std::string job_event(const JobEvent& event);
-std::string keeper_event(const std::string& name, int pid, const std::string& phase);
+/// For --keeper_log.
+std::string keeper_line_event(const std::string& line);
+
 std::string holding_event(const Holding& holding);
 /// For `stop`, whose errand gave `result`.
 std::string stop_event(const std::string& run, const Result& result);

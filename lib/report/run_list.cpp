@@ -1,6 +1,7 @@
 #include "report/run_list.h"
 
 #include "base/grouping.h"
+#include "report/inspection.h"
 #include "report/json_events.h"
 #include "report/summary.h"
 #include "report/table.h"
@@ -41,7 +42,7 @@ std::string format_runs(const std::vector<RunRecord>& runs, const Workers& worke
     for (const auto& [state, ids] : states.groups()) parts.push_back(state + " " + label_of(ids));
     rows.push_back({run.id, or_dash(run.name), format_local(run.started, "%b %d %H:%M"),
                     format_elapsed(longest), or_dash(run.launcher), join(parts, ", "),
-                    run.title + (run.arguments.empty() ? "" : " -- " + run.arguments)});
+                    printable(run.title + (run.arguments.empty() ? "" : " -- " + run.arguments))});
   }
   return json ? events : format_table(rows);
 }

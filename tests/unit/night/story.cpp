@@ -23,7 +23,7 @@ constexpr const char* kEnds[] = {"end: succeeded",   "end: failed",   "end: time
 constexpr const char* kFates[] = {"TPU: none",      "TPU: deleted",     "TPU: gone",   "TPU: left",
                                   "TPU: left dead", "TPU: handed over", "TPU: unknown"};
 static_assert(std::size(kEvents) == std::variant_size_v<Event> &&
-              std::size(kStages) == std::variant_size_v<Stage> &&
+              std::size(kStages) == std::variant_size_v<KeeperStage> &&
               std::size(kCalls) == std::variant_size_v<Call>);
 
 std::string detail_of(const Event& event) {

@@ -1,0 +1,300 @@
+#include "keeper/runner/worker_calls.h"
+
+#include <fmt/format.h>
+
+#include "config/values.h"
+#include "job/fetch.h"
+#include "job/launch.h"
+#include "job/recorder.h"
+#include "protocol/occupants.h"
+
+namespace tpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+event::Unreachable silence_of(const PodResult& result, const std::string& what) {
+  const auto troubled = std::ranges::find_if(result.workers, [](const Result& worker) {
+    return worker.status() != Status::ok && !worker.trouble.cause.empty();
+  });
+  if (troubled == result.workers.end()) return {what, result.health.has_died};
+  const Trouble& trouble = troubled->trouble;
+  return {fmt::format("{}: {} {}{}", what, label_of({troubled->id}), trouble.cause,
+                      trouble.remedy.empty() ? "" : "\n" + trouble.remedy),
+          result.health.has_died};
+}
+
+const PodResult& require_all(const PodResult& result, const std::string& what = "not every worker answers") {
+  if (!result.all_ok()) throw silence_of(result, what);
+  return result;
+}
+
+const RunRecord* find_record(const std::vector<RunRecord>& runs, const std::string& id) {
+  const auto run = std::ranges::find(runs, id, &RunRecord::id);
+  return run == runs.end() ? nullptr : &*run;
+}
+
+/// The summary's first group of workers, with the last thing that they said.
+Strings gist_of(const Strings& summary) {
+  if (summary.size() < 2) return {};
+  size_t last = 1;
+  while (last + 1 < summary.size() && summary[last + 1].starts_with("   ")) ++last;
+  const std::string outcome(trim(summary[1]));
+  return {last == 1 ? outcome : fmt::format("{}: {}", outcome, trim(summary[last]))};
+}
+
+void add_occupants(const Result& answer, event::Inspected& others) {
+  const Occupants found = parse_occupants(answer.answer);
+  const std::string where = " on " + label_of({answer.id});
+  if (others.user.empty() && !found.other_users_runs.empty())
+    others.user = "another user has a live run" + where + ": " + join(found.other_users_runs, ", ");
+  if (others.user.empty() && !found.chip_holders.empty())
+    others.user = "a process holds the chips" + where + ": " + join(found.chip_holders, ", ");
+  others.shells += found.shells;
+  constexpr size_t kMostNamed = 10;
+  for (const std::string& process : found.leftovers) {
+    if (others.leftovers.size() < kMostNamed) others.leftovers.push_back(process + where);
+  }
+}
+
+}  // namespace
+
+Event WorkerCalls::perform(const Call& call) {
+  event::Unreachable silence;
+  try {
+    return std::visit(
+        [this](const auto& order) -> Event {
+          if constexpr (requires { this->answer(order); }) {
+            return this->answer(order);
+          } else {
+            throw std::logic_error("that call is not for the workers");
+          }
+        },
+        call);
+  } catch (const event::Unreachable& thrown) {
+    silence = thrown;
+  } catch (const BadInput& error) {
+    drop_fleet();
+    return event::Refused{error.what()};
+  } catch (const std::runtime_error& error) {
+    silence.trouble = error.what();
+  }
+  drop_fleet();
+  site_.provider.forget();
+  return silence;
+}
+
+Fleet& WorkerCalls::fleet() {
+  if (std::exchange(fleet_tpu_, state_.progress.tpu.id) != state_.progress.tpu.id) drop_fleet();
+  if (!fleet_) fleet_ = std::make_unique<Fleet>(site_);
+  return *fleet_;
+}
+
+const std::vector<RunRecord>& WorkerCalls::list() {
+  RunList found = list_runs(fleet());
+  require_all(found.answers);
+  return runs_ = std::move(found.runs);
+}
+
+Asker WorkerCalls::asker() const {
+  Asker asking{job_, state_.progress.job};
+  for (const StoredJob& stored : jobs_of(job_.address)) {
+    if (stored.state.is_over()) asking.over_here.push_back(stored.state.progress.job);
+  }
+  return asking;
+}
+
+Event WorkerCalls::answer(const call::Survey& /*order*/) {
+  event::Surveyed seen = survey_runs(list(), asker());
+  seen.next_run = new_run_id();
+  return seen;
+}
+
+RunEnd WorkerCalls::end_of(const Outcome& outcome, const RunRecord* run) {
+  using enum RunEnd::Verdict;
+  const PodResult& pod = outcome.pod;
+  RunEnd end{classify_attempt(pod), verdict_of(outcome)};
+  if (end.verdict == unclear) throw silence_of(pod, "lost touch with the job");
+  // A worker that can tell of its own restart is there.
+  end.is_sure = end.verdict == timed_out || pod.any(Status::lost);
+  if (end.verdict == lost && !end.is_sure) end.reason = "its machine was told to stop";
+  if (run != nullptr && !run->live()) {
+    end.ago = Duration::max();
+    for (const auto& [rank, worker] : run->workers)
+      end.ago = std::min(end.ago, worker.since_end.value_or(0s));
+  }
+  if (end.verdict != stopped && pod.health.gone.empty())
+    end.detail = gist_of(summarise_(outcome, current_plan()));
+  return end;
+}
+
+Event WorkerCalls::answer(const call::Launch& order) {
+  const Progress& progress = state_.progress;
+  Plan plan = current_plan();
+  plan.spec.detach = true;
+  plan.spec.fail_fast = plan.spec.fail_fast || job_.keep.relaunches();
+  plan.spec.replace = order.replaces;
+  plan.job = progress.job;
+  plan.run = progress.run.id;
+  plan.attempt = progress.run.attempt;
+  plan.job_digest = job_.digest.word();
+  plan.has_results = !job_.keep.fetch.empty() && !progress.run.is_setup;
+  if (job_.deadline != 0) {
+    // So that it holds even if we are killed. A little later than ours, which gives the better message.
+    const Duration left = std::max<Duration>(Duration(job_.deadline - unix_now()), 0s) + 5s;
+    if (plan.spec.timeout == Duration::zero() || left < plan.spec.timeout) plan.spec.timeout = left;
+  }
+
+  const Outcome outcome = launch_on(fleet(), plan);
+  const PodResult& pod = outcome.pod;
+  if (pod.any(Status::unreachable) || pod.any(Status::lost))
+    throw silence_of(pod, "not every worker answers");
+  if (!outcome.run.empty() && !std::ranges::all_of(pod.workers, &Result::is<NotStarted>))
+    return event::Launched();
+  for (const Result& worker : pod.workers) {
+    if (worker.was_kept_from_starting(NotStarted::Cause::name_taken))
+      return event::Refused{worker.trouble.cause, /*is_for_another_job=*/true};
+  }
+  return event::Launched{end_of(outcome, nullptr)};
+}
+
+Event WorkerCalls::answer(const call::Follow& order) {
+  const std::string& id = state_.progress.run.id;
+  const RunRecord* run = find_record(list(), id);
+  if (run == nullptr) throw event::Unreachable{"the workers have no record of its run"};
+  FollowSpec spec{.fail_fast = current_plan().spec.fail_fast || job_.keep.relaunches(),
+                  .stop = {current_plan().spec.grace},
+                  .offsets = &shown_[id],
+                  .is_keeper = true};
+  if (order.limit > Duration::zero() && run->live()) spec.leave_at = Clock::now() + order.limit;
+  const Outcome outcome = follow(fleet(), *run, spec);
+  if (outcome.pod.end == PodResult::End::time_up && spec.leave_at && Clock::now() >= *spec.leave_at)
+    return event::Followed{{RunEnd::Verdict::running}};
+  const RunEnd end = end_of(outcome, run);
+  if (outcome.is_recorded) recorded_.insert(id);
+  return event::Followed{end};
+}
+
+Event WorkerCalls::answer(const call::Halt& order) {
+  const Progress& progress = state_.progress;
+  // A launch looks for this after it has made its record, and we look for records after this.
+  if (order.is_by_hand) require_all(fleet().collect(forbid_request(progress.job)));
+  std::vector<RunRecord> runs = list();
+  const std::string& latest = order.run.empty() ? progress.run.id : order.run;
+  // It may have yet to reach them.
+  if (find_record(runs, latest) == nullptr) {
+    RunRecord& unseen = runs.emplace_back(RunRecord{.id = latest});
+    for (const WorkerId& id : fleet().chosen()) unseen.ranks.insert(id.rank);
+  }
+  const Duration grace = job_.steps.spec.grace;
+  for (const RunRecord& run : runs) {
+    if (run.id != latest && (run.job != progress.job || !run.live())) continue;
+    if (run.live()) {
+      site_.observer.on_notice(fmt::format("stopping {}: TERM now, KILL after {}{}", run.id,
+                                           format_duration(run.grace.value_or(grace)),
+                                           order.is_by_hand ? "; Ctrl-C leaves at once" : ""));
+    }
+    require_all(stop_run(fleet(), run, {grace}), "its last run has not surely ended");
+  }
+  return event::Done();
+}
+
+Event WorkerCalls::answer(const call::CopyLogs& /*order*/) {
+  const Progress& progress = state_.progress;
+  event::Followed copied;
+  for (const RunRecord& run : list()) {
+    if (run.job != progress.job || run.lapsed() || recorded_.contains(run.id)) continue;
+    // Its last words, as of a checkpoint, have not been shown.
+    if (run.id == progress.run.id && progress.run.is_under_way()) {
+      const Outcome outcome = follow(fleet(), run, {.offsets = &shown_[run.id], .is_keeper = true});
+      copied.end = {classify_attempt(outcome.pod), verdict_of(outcome)};
+      if (copied.end.verdict == RunEnd::Verdict::succeeded || copied.end.verdict == RunEnd::Verdict::failed)
+        copied.end = end_of(outcome, &run);
+      if (outcome.is_recorded) continue;
+    }
+    LogOffsets stored = site_.history->offsets(run.id);
+    const Outcome outcome = follow(fleet(), run, {.offsets = &stored, .is_keeper = true, .is_shown = false});
+    const auto is_silent = [](const Result& worker) { return worker.may_be_running(); };
+    if (std::ranges::any_of(outcome.pod.workers, is_silent))
+      throw silence_of(outcome.pod, "not every worker answers");
+    if (outcome.is_recorded) {
+      recorded_.insert(run.id);
+    } else if (!std::ranges::any_of(outcome.pod.workers, &Result::is<NotStarted>)) {
+      copied.problem = "make room in " + History::root().string();
+    }
+  }
+  return copied;
+}
+
+Event WorkerCalls::answer(const call::Fetch& order) {
+  event::Fetched all{.has_any = false};
+  Strings remotes;
+  for (const std::string& value : job_.keep.fetch) remotes.push_back(split_upload(value).first);
+  for (const std::string& value : job_.keep.fetch) {
+    const auto [remote, folder] = split_upload(value);
+    const Fetched fetched = fetch_results(
+        fleet(),
+        {.remote = remote, .folder = folder, .while_running = order.while_running, .also_fetched = remotes});
+    if (!fetched.all_answered) throw silence_of(fetched.outcome.pod, "not every worker answers");
+    if (!fetched.problem.empty()) all.problem = fetched.problem;
+    if (!fetched.was_found) all.missing = remote;
+    all.has_any = all.has_any || fetched.was_found;
+  }
+  return all;
+}
+
+Event WorkerCalls::answer(const call::Mark& order) {
+  if (order.is_saved) require_all(fleet().collect(mark_job_request(state_.progress.job, "saved")));
+  require_all(fleet().collect(mark_job_request(state_.progress.job, "ended")));
+  return event::Done();
+}
+
+Event WorkerCalls::answer(const call::Inspect& order) {
+  // Every worker counts, whichever the job ran on and whatever size it took the pod for.
+  TargetSpec whole = site_.target;
+  whole.node = whole.worker = "all";
+  whole.tpu_type.clear();
+  whole.num_tpu_hosts.reset();
+  Site site{site_.loop, site_.provider, site_.connect, site_.observer, whole, site_.connect_timeout};
+  Fleet everyone(site);
+  const RunList found = list_runs(everyone);
+  require_all(found.answers);
+  event::Inspected others = inspect_runs(found.runs, asker(), state_.end()->at);
+  if (const Strings names = neighbours_of(job_.address, folder_); !names.empty())
+    others.user = "it has another job: " + join(names, ", ");
+  if (state_.is_lingering() || !others.user.empty()) return others;
+
+  const auto ask = [&](const std::string& notice) {
+    return everyone.collect(occupants_request(state_.progress.job, notice));
+  };
+  const PodResult answers = ask("");
+  for (const Result& worker : require_all(answers).workers) add_occupants(worker, others);
+  if (order.warns && others.shells > 0 && others.user.empty() && others.unfetched.empty() &&
+      !others.is_stopped) {
+    ask(
+        fmt::format("tpu-config: {0} is over, so this TPU will be deleted in five minutes; to keep it: "
+                    "tpu-config stop {0}",
+                    job_.name));
+  }
+  return others;
+}
+
+void WorkerCalls::forbid_namesakes() {
+  std::set<std::string> jobs;
+  for (const RunRecord& run : runs_) {
+    const bool is_other = !run.job.empty() && run.job != state_.progress.job && run.is_called(job_.name);
+    if (is_other && run.started < state_.progress.run.began && !has_mark(run, "stopped"))
+      jobs.insert(run.job);
+  }
+  // Should a worker miss it, their keepers still find that a later run has their name.
+  for (const std::string& job : fleet_ ? jobs : std::set<std::string>()) fleet_->collect(forbid_request(job));
+}
+
+std::optional<Duration> WorkerCalls::grace_of_namesake() const {
+  for (const RunRecord& run : runs_) {
+    if (run.live() && run.name == job_.name) return run.grace.value_or(job_.steps.spec.grace);
+  }
+  return std::nullopt;
+}
+
+}  // namespace tpu
