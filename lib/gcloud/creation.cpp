@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "base/letter_case.h"
 #include "base/ranges.h"
 #include "base/shell.h"
+#include "config/values.h"
 
 namespace tpu {
 namespace {
@@ -80,8 +82,7 @@ std::string api_type(const std::string& type) {
 std::string type_of_topology(std::string generation, const std::string& topology) {
   constexpr std::uint64_t kMostChips = std::uint64_t{kMostWorkers} * 8;
   std::erase(generation, '_');  // V5LITE_POD
-  std::ranges::transform(generation, generation.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  generation = lower_case(generation);
   std::uint64_t chips = 1;
   for (const std::string& side : split(topology, 'x')) {
     chips *= std::min(parse_number(side).value_or(0), kMostChips + 1);
@@ -111,7 +112,7 @@ void check_creation(const TpuAddress& tpu, const CreateSpec& spec, Problems& pro
     problems.add("", "creating a TPU needs its type; add --tpu_type, such as v6e-16");
   } else if (type.starts_with("tpu")) {
     problems.add("", type + " is made only as Compute Engine VMs; use --instance_group NAME");
-  } else if (!spec.topology.empty()) {
+  } else if (!spec.topology.empty() && is_known_type(type)) {
     check_topology_of(type, spec.topology, problems);
   }
   const bool is_queued = tpu.resource() == Resource::queued_resource;

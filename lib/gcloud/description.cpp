@@ -5,6 +5,7 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "base/letter_case.h"
 #include "base/ranges.h"
 #include "gcloud/creation.h"
 
@@ -112,8 +113,7 @@ std::string pricing_name(Pricing pricing) {
 }
 
 Pricing parse_pricing(std::string word) {
-  std::ranges::transform(word, word.begin(),
-                         [](unsigned char letter) { return letter == '_' ? '-' : std::tolower(letter); });
+  word = replace_all(lower_case(word), "_", "-");
   if (word == "spot") return Pricing::spot;
   if (word == "flex-start") return Pricing::flex_start;
   return word == "reserved" || word == "reservation-bound" ? Pricing::reserved : Pricing::on_demand;

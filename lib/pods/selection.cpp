@@ -18,7 +18,7 @@ void require_within(const Indexes& indexes, int count, std::string_view flag, st
 
 void check_slice_size(const TargetSpec& target, int size) {
   require_within(parse_ranges(target.worker), size, "--worker", "worker");
-  if (!target.num_tpu_hosts && target.tpu_type.empty()) return;
+  if (!target.num_tpu_hosts && !is_known_type(target.tpu_type)) return;
   const int expected = target.num_tpu_hosts ? *target.num_tpu_hosts : workers_of_type(target.tpu_type);
   if (size == expected) return;
   throw BadInput(fmt::format("this pod has {}, but {} means {}; check the pod's name, or change that setting",

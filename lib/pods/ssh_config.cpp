@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/letter_case.h"
 #include "gcloud/route_record.h"
 #include "process/batch.h"
 
@@ -13,11 +14,6 @@ namespace {
 struct SshOption {
   std::string keyword, value;
 };
-
-std::string lowered(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
 
 /// As one argument of a line.
 std::string config_word(const std::string& text) {
@@ -111,7 +107,7 @@ std::string block_body(const Route& route, const Access& access) {
   std::string body;
   Strings seen;
   for (auto [keyword, value] : options_of(route)) {
-    const std::string key = lowered(keyword);
+    const std::string key = lower_case(keyword);
     if (key.empty() || (std::ranges::count(seen, key) != 0 && std::ranges::count(repeatable, key) == 0))
       continue;
     if (contains(keyword + value, "\n") || key == "host" || key == "match")

@@ -3,14 +3,10 @@
 #include <glob.h>
 
 #include "base/files.h"
+#include "base/letter_case.h"
 
 namespace tpu {
 namespace {
-
-std::string in_lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
 
 Strings files_matching(std::string pattern) {
   if (pattern.starts_with("~/")) pattern = home_folder() / pattern.substr(2);
@@ -30,7 +26,7 @@ void add_config_file(const fs::path& path, Strings& visited, std::string& text) 
   text += content;
   for (const std::string& line : words(content, "\n")) {
     const Strings parts = words(line, " \t\r=\"");
-    if (parts.empty() || in_lower_case(parts.front()) != "include") continue;
+    if (parts.empty() || lower_case(parts.front()) != "include") continue;
     for (size_t i = 1; i < parts.size(); ++i) {
       for (const std::string& included : files_matching(parts[i])) add_config_file(included, visited, text);
     }
@@ -42,7 +38,7 @@ bool may_forward_agent(const Strings& flags, const std::string& config) {
     return flag.starts_with('-') && made_of(flag.substr(1), "") && contains(flag, "A");
   };
   return std::ranges::any_of(flags, is_short_flag) ||
-         contains(in_lower_case(join(flags, " ") + config), "forwardagent");
+         contains(lower_case(join(flags, " ") + config), "forwardagent");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/shell.h"
 #include "gcloud/creation.h"
+#include "pods/selection.h"
 #include "pods/tpu/state.h"
 #include "support.h"
 
@@ -257,6 +258,13 @@ TEST_CASE("a cheap TPU is not replaced by a dear one") {
   CHECK_THAT(mismatch(cube, {}, "2x4x16"), Has("correct --topology"));
   CHECK_THAT(mismatch(R"({"acceleratorConfig": {"type": "V5LITE_POD", "topology": "4x4"}})", {}),
              Has("a v5litepod-16"));
+}
+
+TEST_CASE("a TPU of a type that we do not know may have any size") {
+  TargetSpec target;
+  target.tpu_type = "v9z-64";
+  target.node = target.worker = "all";
+  CHECK(choose_workers(target, {.routes = {Route()}}).size() == 1);
 }
 
 TEST_CASE("a create with a topology or a provisioning model") {

@@ -26,7 +26,7 @@ Refusal refusal_of(const Captured& answer, const std::string& name) {
 }
 
 int size_by_settings(const TargetSpec& target) {
-  return target.num_tpu_hosts.value_or(target.tpu_type.empty() ? 0 : workers_of_type(target.tpu_type));
+  return target.num_tpu_hosts.value_or(is_known_type(target.tpu_type) ? workers_of_type(target.tpu_type) : 0);
 }
 
 }  // namespace
@@ -210,7 +210,7 @@ std::string GroupLifecycle::mismatch(const PodState& state) const {
   if (hardware.machine.empty()) return "";
   if (spec_.spot && !hardware.is_spot)
     return "its template is not for spot VMs; drop --spot, or change the template";
-  if (!target.tpu_type.empty() &&
+  if (is_known_type(target.tpu_type) &&
       cut(hardware.machine, '-').first != cut(machine_for(target.tpu_type), '-').first)
     return fmt::format("its machines are {}, not {}; correct --tpu_type", hardware.machine, target.tpu_type);
   return "";

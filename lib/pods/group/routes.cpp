@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/letter_case.h"
 #include "gcloud/messages.h"
 #include "gcloud/route_record.h"
 #include "pods/gcloud_login.h"
@@ -55,8 +56,7 @@ std::string why_no_route(const VmLogin& login) {
 }
 
 bool ignores_project_keys(const Vm& vm) {
-  std::string blocks = value_in(vm.metadata, "block-project-ssh-keys");
-  std::ranges::transform(blocks, blocks.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string blocks = lower_case(value_in(vm.metadata, "block-project-ssh-keys"));
   return blocks == "true" || !trim(value_in(vm.metadata, "sshKeys")).empty();
 }
 
