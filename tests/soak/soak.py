@@ -9,10 +9,13 @@ import argparse
 import contextlib
 import dataclasses
 import random
+import resource
 import shutil
+import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,26 +67,35 @@ def _draw(options: argparse.Namespace, number: int, gcloud_available: bool) -> S
 
 
 def _run_kept(options: argparse.Namespace, numbers: Sequence[int]) -> int:
-    tally, start = KeptTally(tell_all=options.only is not None), time.monotonic()
+    tally, stop, start = KeptTally(tell_all=options.only is not None), threading.Event(), time.monotonic()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
 
     def play(number: int) -> None:
         scenario = draw_kept(options.seed, number)
-        evidence = play_kept(scenario)
-        tally.add(scenario, evidence, list(judge_kept(scenario, evidence)))
+        try:
+            if not stop.is_set() and (evidence := play_kept(scenario, stop, forks=not options.plain_gcloud)):
+                tally.add(scenario, evidence, list(judge_kept(scenario, evidence)))
+        except Exception:
+            if not stop.is_set():
+                print(f"\nrun {number} could not be played:\n{traceback.format_exc()}", flush=True)
 
     with ThreadPoolExecutor(options.pods) as threads:
         list(threads.map(play, numbers))
-    print(f"\n{options.runs} kept jobs, seed {options.seed}, in {time.monotonic() - start:.0f} s")
+    cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    took = f"{time.monotonic() - start:.0f} s and {cpu:.0f} s of CPU"
+    print(f"\n{tally.done} of {options.runs} kept jobs, seed {options.seed}, in {took}")
     tally.print()
-    return 1 if tally.breaches.total() else 0
+    return 1 if tally.breaches.total() or tally.done < options.runs else 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("./dev soak", description=__doc__)
     parser.add_argument("runs", nargs="?", type=int, help="by default 1000, or 300 with --kept")
     parser.add_argument("--kept", action="store_true", help="play kept jobs instead; needs gcloud")
+    parser.add_argument("--plain_gcloud", action="store_true", help="with --kept, load gcloud anew for each call")
     parser.add_argument("--seed", type=int, default=1, help="by default %(default)s")
-    parser.add_argument("--pods", type=int, help="pods at work side by side (4, or 8 with --kept)")
+    parser.add_argument("--pods", type=int, help="pods at work side by side (4, or 12 with --kept)")
     parser.add_argument("--only", type=int, metavar="RUN", help="play that one run, RUNS times")
     parser.add_argument(
         "--whole_pod", type=float, default=0.4, metavar="SHARE", help="the share of whole-pod runs (%(default)s)"
@@ -92,7 +104,7 @@ def main() -> int:
         "--plot", action="append", choices=[plot.value for plot in Plot], help="play only such whole-pod runs"
     )
     # A kept job mostly waits, so it takes more of them to fill the cores.
-    parser.set_defaults(**dict(runs=300, pods=8) if parser.parse_args().kept else dict(runs=1000, pods=4))
+    parser.set_defaults(**dict(runs=300, pods=12) if parser.parse_args().kept else dict(runs=1000, pods=4))
     options = parser.parse_args()
     if options.runs < 1 or options.pods < 1:
         parser.error("there must be at least one run and one pod")
@@ -105,6 +117,8 @@ def main() -> int:
         if options.plot or not gcloud_available:
             parser.error("--kept needs gcloud, and has no --plot")
         return _run_kept(options, numbers)
+    if options.plain_gcloud:
+        parser.error("--plain_gcloud goes with --kept")
     if not gcloud_available:
         if any(Plot(name) in NEED_GCLOUD for name in options.plot or ()):
             parser.error("that plot needs gcloud")
