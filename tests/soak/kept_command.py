@@ -24,7 +24,7 @@ class KeptCommand:
         if not hook.exists():
             pod.install(hook.name, f'printf "%s\\n" "$(cat)" >>"{pod.cwd}/events-{name}-${INVOCATION}"')
         argv = [str(BINARY), *(pod.queued if scenario.queued else pod.tpu), *scenario.flags(name)]
-        argv += ["--on_event", str(hook), "--env", INVOCATION, "--command", scenario.script(name)]
+        argv += ["--on_event", str(hook), "--command", scenario.script(name)]
         # The hook's path is this pod's alone, so no other process has this command line.
         self._command_line = os.fsencode("\0".join(argv) + "\0")
         self._keepers: list[int] = []

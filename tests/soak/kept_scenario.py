@@ -8,7 +8,7 @@ from harness import Pod
 
 WORKERS = 2
 STEPS = 5
-INVOCATION = "SOAK_INVOCATION"  # Numbers each start of the command, whose words stay the same.
+INVOCATION = "SOAK_INVOCATION"  # Numbers each start of the command, for its hook. The job must stay the same.
 JOB, NEIGHBOUR = "job", "neighbour"
 # In the bucket. Each mirror-down file fails one setup, and while `hold` is there no script ends by itself.
 MIRROR_DOWN, HOLD = "mirror-down", "hold"
@@ -158,7 +158,7 @@ class KeptScenario:
 mkdir -p {Pod.BUCKET}/{name} ~/results-{name}
 cd {Pod.BUCKET}/{name}
 run=$TPU_CONFIG_RUN rank=$TPU_CONFIG_RANK
-note() {{ echo "$1 $run $TPU_CONFIG_ATTEMPT ${INVOCATION} $rank $EPOCHREALTIME" >>ledger; }}
+note() {{ echo "$1 $run $TPU_CONFIG_ATTEMPT $rank $EPOCHREALTIME" >>ledger; }}
 idle() {{ sleep {_STEP_SECONDS} & wait $!; note "$1"; }}
 leave() {{
   note leaving

@@ -70,8 +70,9 @@ class KeptStage:
         for name, job in self.jobs.items():
             ledger = pod.bucket / name / "ledger"
             for line in ledger.read_text().split("\n")[len(job.ledger) : -1] if ledger.exists() else ():
-                what, run, attempt, invocation, worker, moment = line.split()
-                job.ledger.append(Entry(what, run, int(attempt), int(invocation), int(worker), float(moment)))
+                what, run, attempt, worker, moment = line.split()
+                invocation = sum(command.began < float(moment) for command in job.invocations) - 1
+                job.ledger.append(Entry(what, run, int(attempt), invocation, int(worker), float(moment)))
             job.ledger.sort(key=lambda entry: entry.time)
 
     def _end_stockout(self) -> None:

@@ -52,7 +52,7 @@ class Entry:
     what: str  # start, not-set-up, step, waiting, leaving, term, fail or end
     run: str
     attempt: int
-    invocation: int  # The one that launched it.
+    invocation: int  # The latest to have begun.
     worker: int
     time: float
 

@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import dataclasses
 import random
-import resource
 import shutil
 import signal
 import sys
@@ -82,9 +81,7 @@ def _run_kept(options: argparse.Namespace, numbers: Sequence[int]) -> int:
 
     with ThreadPoolExecutor(options.pods) as threads:
         list(threads.map(play, numbers))
-    cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    took = f"{time.monotonic() - start:.0f} s and {cpu:.0f} s of CPU"
-    print(f"\n{tally.done} of {options.runs} kept jobs, seed {options.seed}, in {took}")
+    print(f"\n{tally.done} of {options.runs} kept jobs, seed {options.seed}, in {time.monotonic() - start:.0f} s")
     tally.print()
     return 1 if tally.breaches.total() or tally.done < options.runs else 0
 

@@ -1,5 +1,6 @@
 """A small data-parallel fit on the workers' CPUs. Its arguments stage what goes wrong on rank 1."""
 
+import importlib
 import os
 import sys
 import time
@@ -13,6 +14,9 @@ RANK = int(os.environ["TPU_CONFIG_RANK"])
 FAULT = sys.argv[1] if RANK == 1 else ""
 CHECKPOINTS = os.environ.get("CHECKPOINTS")
 
+if sys.argv[1] == "import":  # On every rank.
+    importlib.import_module("flaxx")
+
 # On a TPU, initialize() needs no arguments.
 jax.config.update("jax_cpu_collectives_implementation", "gloo")
 jax.distributed.initialize("127.0.0.1:8476", int(os.environ["TPU_CONFIG_SIZE"]), RANK, cluster_detection_method="deactivate")
@@ -25,6 +29,10 @@ def load_batch(step: int) -> np.ndarray:
         time.sleep(600)  # The line that stacks must name.
     if step == 3 and FAULT == "break":
         breakpoint()
+    if step == 3 and FAULT == "wait":
+        print("waiting for go")
+        while not Path("~/go").expanduser().exists():
+            time.sleep(0.1)
     if FAULT == "await-preemption" and step == int(os.environ["TPU_CONFIG_ATTEMPT"]) < 4:
         print("preempt me")
         time.sleep(600)
@@ -41,3 +49,5 @@ for step in range(len(saved), 6):
     multihost_utils.sync_global_devices("saved")
     print("step", step)
 print("weights", weights.tobytes().hex())
+if RANK == 0 and Path("results").is_dir():
+    np.save("results/weights.npy", weights)
