@@ -1,20 +1,13 @@
 #include "transfer/fetch.h"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#include <cstring>
 
 #include "base/shell.h"
-#include "config/values.h"
 #include "protocol/requests.h"
 
 namespace tpu {
 namespace {
-
-constexpr std::string_view kWildcards = "*?[]";
 
 /// A path on a worker, read both as a name and as a pattern.
 struct RemotePath {
@@ -97,39 +90,6 @@ Needs needs_of_fetch(const std::string& findings, const fs::path& local, std::st
   return needs;
 }
 
-/// Whether one file name can match both. Of two patterns, only the plain starts and ends are compared.
-bool may_match_same_name(const std::string& a, const std::string& b) {
-  const size_t a_wild = a.find_first_of(kWildcards), b_wild = b.find_first_of(kWildcards);
-  if (a_wild == std::string::npos) return a == b || fnmatch(b.c_str(), a.c_str(), 0) == 0;
-  if (b_wild == std::string::npos) return may_match_same_name(b, a);
-  const size_t start = std::min(a_wild, b_wild);
-  const size_t end =
-      std::min(a.size() - a.find_last_of(kWildcards), b.size() - b.find_last_of(kWildcards)) - 1;
-  return a.substr(0, start) == b.substr(0, start) && a.substr(a.size() - end) == b.substr(b.size() - end);
-}
-
-bool may_collide(const RemotePath& a, const RemotePath& b) {
-  if (a.pattern_folder == b.pattern_folder) return false;  // What lands on one place is then one file.
-  const Strings first = words(a.pattern, "/"), second = words(b.pattern, "/");
-  for (size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    if (first[i] == "." || second[i] == "." || first[i] == "**" || second[i] == "**") return true;
-    if (!may_match_same_name(first[i], second[i])) return false;
-  }
-  return true;
-}
-
-void require_writable_folder(const fs::path& folder) {
-  fs::path nearest = fs::absolute(folder);
-  std::error_code error;
-  while (!fs::exists(fs::symlink_status(nearest, error)) && nearest.has_relative_path())
-    nearest = nearest.parent_path();
-  const auto refusal = [&](std::string_view why) {
-    return BadInput(fmt::format("cannot write in {}: {}: {}", folder.string(), nearest.string(), why));
-  };
-  if (!fs::is_directory(nearest, error)) throw refusal("it is no folder");
-  if (access(nearest.c_str(), W_OK | X_OK) != 0) throw refusal(std::strerror(errno));
-}
-
 }  // namespace
 
 TransferPlan plan_fetch(const std::string& remote, const fs::path& folder, const Strings& also_fetched,
@@ -141,27 +101,6 @@ TransferPlan plan_fetch(const std::string& remote, const fs::path& folder, const
           [folder, &left_out](const WorkerId& worker, const std::string& findings) {
             return needs_of_fetch(findings, fs::absolute(folder) / worker.file_name(), left_out[worker.rank]);
           }};
-}
-
-void check_fetches(const Strings& values, const std::string& origin, Problems& problems) {
-  const auto place_of = [](const std::string& folder) {
-    std::error_code error;
-    return without_last_slash(fs::weakly_canonical(fs::absolute(folder), error));
-  };
-  for (size_t i = 0; i < values.size(); ++i) {
-    const auto [remote, folder] = split_upload(values[i]);
-    if (remote.empty() || folder.empty()) continue;  // The setting's own check tells of that.
-    problems.attempt(origin, [&folder = folder] { require_writable_folder(folder); });
-    for (size_t earlier = 0; earlier < i; ++earlier) {
-      const auto [other_remote, other_folder] = split_upload(values[earlier]);
-      if (other_folder.empty() || place_of(folder) != place_of(other_folder) ||
-          !may_collide(parse_remote(remote), parse_remote(other_remote)))
-        continue;
-      problems.add(origin,
-                   fmt::format("{} and {} could overwrite each other in {}; give each a folder of its own",
-                               other_remote, remote, folder));
-    }
-  }
 }
 
 }  // namespace tpu

@@ -16,8 +16,4 @@ using LeftOut = std::map<int, std::string>;
 TransferPlan plan_fetch(const std::string& remote, const fs::path& folder, const Strings& also_fetched,
                         LeftOut& left_out);
 
-/// Checks the values of --fetch, and makes nothing: each folder can be written, and no two can bring
-/// different files to one place.
-void check_fetches(const Strings& values, const std::string& origin, Problems& problems);
-
 }  // namespace tpu

@@ -57,8 +57,4 @@ void list_uploads(Loop& loop, std::vector<Upload>& uploads, const JobSpec& spec)
   list_uploads(loop, uploads, Exclusions{spec.upload_exclude, spec.never_upload});
 }
 
-void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& patterns) {
-  list_uploads(loop, uploads, Exclusions{patterns});
-}
-
 }  // namespace tpu

@@ -23,7 +23,6 @@ std::vector<Upload> resolve_uploads(const Strings& values, const std::string& or
 /// as an upload is sent, whatever it is.
 void list_uploads(Loop& loop, std::vector<Upload>& uploads, Exclusions exclusions);
 void list_uploads(Loop& loop, std::vector<Upload>& uploads, const JobSpec& spec);
-void list_uploads(Loop& loop, std::vector<Upload>& uploads, const Strings& patterns);
 
 /// Lines on what stays behind or does not arrive whole, and is likely to be missed.
 Strings omissions(const std::vector<Upload>& uploads);

@@ -57,9 +57,10 @@ def test_a_worker_without_the_path_fails_and_the_others_deliver(make_pod):
     assert tree(pod.cwd) == {"out/0/checkpoint": "text"}
 
 
-def test_an_unreadable_file_is_a_failure_that_names_it(pod):
+@pytest.mark.parametrize("maker", ["touch", "mkdir"])
+def test_what_cannot_be_read_is_a_failure_that_names_it(pod, maker):
     pod.workers[0].write("logs/open", "text")
-    pod.workers[0].write("logs/closed", "text", mode=0)
+    pod.workers[0].sh(f"{maker} logs/closed; chmod 0 logs/closed").check_returncode()
     result = pod.run("fetch", *pod.hosts, "logs", "out")
     assert result.returncode == 1 and "closed" in result.stderr
     assert tree(pod.cwd) == {"out/0/logs/open": "text"}

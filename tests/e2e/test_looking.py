@@ -61,20 +61,20 @@ def test_grep_shows_each_state_of_a_bar_that_matches(solo):
 
 
 def test_a_job_is_never_mixed_with_its_setup_or_a_namesake(solo):
-    (solo.cwd / "tpu-config.toml").write_text("[profile.s]\ncommands = ['echo loss setup; test ! -e ~/broken']\n")
+    (solo.cwd / "tpu-config.toml").write_text("[profile.s]\ncommands = ['echo loss setup']\n")
     job = [*solo.hosts, "--name", "a", "--setup", "s", "--settle", "1s", "--retries", "1", "--log_dir", "logs", "--command"]
     solo.run(*job, "echo loss $TPU_CONFIG_ATTEMPT; echo loss; ((TPU_CONFIG_ATTEMPT == 2))").check_returncode()
     kept = [path.read_text() for path in sorted(solo.cwd.glob("logs/attempts/*-attempt-*/0.out"))]
     assert kept == ["loss 1\nloss\n", "loss 2\nloss\n"] and (solo.cwd / "logs/0.out").read_text() == kept[1]
     assert {path.read_text() for path in solo.cwd.glob("logs/attempts/*-setup/0.out")} == {"loss setup\n"}
     solo.workers[0].sh("rm -r $(grep -lx 'attempt 1' /var/tmp/*/kept/*/state | xargs dirname)").check_returncode()
-    assert solo.run("logs", "a", *solo.hosts, "--grep", "[0-9]").stdout == "[0] attempt 1: loss 1\n[0] attempt 2: loss 2\n"
+    assert solo.run("logs", "a", *solo.hosts, "--grep", "loss [0-9]").stdout == "[0] attempt 1: loss 1\n[0] attempt 2: loss 2\n"
     found = events(solo, "logs", "a", "--grep", "loss", "--tail", "3")
     assert [(e["attempt"], e["text"]) for e in found] == [(1, "loss"), (2, "loss 2"), (2, "loss")]
-    assert texts(solo, "a", "--grep", "[0-9]", "--attempt", "1") == ["loss 1"]
+    assert texts(solo, "a", "--grep", "loss [0-9]", "--attempt", "1") == ["loss 1"]
 
-    solo.workers[0].write("broken", "")
-    assert solo.run(*job, "true", "--retries", "0").returncode == 1
+    (solo.cwd / "tpu-config.toml").write_text("[profile.s]\ncommands = ['echo loss setup; exit 3']\n")
+    assert solo.run(*job, "true").returncode == 1
     result = solo.run("logs", "a", *solo.hosts, "--grep", "loss")
     assert result.stdout == "[0] loss setup\n" and "setup" in result.stderr
     assert solo.run("logs", "a", *solo.hosts, "--attempt", "2").returncode == 2

@@ -1,7 +1,9 @@
 #include "history/history.h"
+#include "protocol/requests.h"
+#include "run/delivery.h"
 #include "support.h"
-#include "transfer/fetch.h"
 #include "transfer/freeze.h"
+#include "transfer/upload_needs.h"
 
 namespace tpu {
 namespace {
@@ -125,30 +127,59 @@ TEST_CASE("a frozen upload keeps its content, modes and times") {
   CHECK((!fs::exists("frozen") && !fs::exists("p")));
 }
 
-TEST_CASE("values of --fetch that could lose a result are refused") {
+/// Two deliveries, whose workers' needs are their findings: "conflict", "changes" or anything else.
+struct TwoDeliveries {
+  TransferPlan plan{"", [](const WorkerId& /*worker*/, const std::string& findings) {
+                      return Needs{.transfers = std::vector<Transfer>(findings == "changes\n" ? 1 : 0),
+                                   .refusal = findings == "conflict\n" ? "no" : ""};
+                    }};
+  Relay relay{.workers = 2};
+  Delivery first{{}, plan, relay};
+  Delivery second{{}, plan, relay};
+};
+
+TEST_CASE("no copy is changed while another worker may still refuse the upload") {
+  TwoDeliveries pod;
+  const Time start, later = start + std::chrono::minutes(1);
+  pod.first.expect();
+  pod.second.expect();
+  pod.first.begin();
+  CHECK(pod.first.on_prepared("changes", start).waits);
+  SECTION("one that cannot be reached is not waited for long") {
+    CHECK(pod.first.poll(later).transfers.size() == 1);
+  }
+  SECTION("one that is comparing is") {
+    pod.second.begin();
+    CHECK(pod.first.poll(later).waits);
+    const bool refuses = GENERATE(false, true);
+    pod.second.on_prepared(refuses ? "conflict" : "", later);
+    CHECK(pod.relay.has_news);
+    const Delivery::Move move = pod.first.poll(later);
+    CHECK(move.refusal == (refuses ? "no" : ""));
+    CHECK(move.transfers.empty() == refuses);
+  }
+}
+
+TEST_CASE("the changes to a list turn the last one into it") {
   const Sandbox sandbox;
-  arrange("touch file; mkdir out; ln -s out same; ln -s nowhere dangling");
-  const auto is_refused = [](const Strings& values) {
-    Problems problems;
-    check_fetches(values, "--fetch", problems);
-    return !problems.empty();
-  };
-  for (const Strings& values : std::vector<Strings>{{"a:file"},
-                                                    {"a:file/below"},
-                                                    {"a:dangling"},
-                                                    {"a/m:out", "b/m:./out/"},
-                                                    {"a/m/:out", "~/m:same"},
-                                                    {"a/*.json:out", "b/m.json:out"},
-                                                    {"a/*.json:out", "b/m*:out"},
-                                                    {"~:out", "a/m:out"}})
-    CHECK(is_refused(values));
-  for (const Strings& values : std::vector<Strings>{{"a:new/deep"},
-                                                    {"a/m:out", "b/m:other"},
-                                                    {"a/m:out", "a/*:out"},
-                                                    {"a/m:out", "b/n:out"},
-                                                    {"a/*.json:out", "b/*.txt:out"}})
-    CHECK(!is_refused(values));
-  CHECK(!fs::exists("new"));
+  std::mt19937 random(1);
+  std::string last;
+  for (int round = 0; round < 12; ++round) {
+    std::vector<Entry> entries;
+    for (const char* name : {" a", "a", "a\n", "a ./b", "a.b", "a/b", "b\\0"}) {
+      if (random() % 3 != 0) entries.push_back({name, S_IFREG, static_cast<std::time_t>(random() % 2)});
+    }
+    const std::string list = format_list(entries);
+    const ListChanges changes = changes_since_last("key", std::to_string(round), list);
+    CHECK(changes.old_version == (round == 0 ? "" : std::to_string(round - 1)));
+    CHECK(changes_since_last("key", std::to_string(round), list).additions == changes.additions);
+    sandbox.write("last", std::exchange(last, list));
+    if (round == 0) continue;
+    CHECK(run_bash(worker_code({"transfer.sh", "lists.sh"},
+                               "additions=" + quote_records(changes.additions) + "\napply_changes last",
+                               {{"deletions", changes.deletions}}))
+              .out == list);
+  }
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ print_outside_links() {
 search_matches() {
   # shellcheck disable=SC2016
   printf './%s\0' "${matches[@]}" | xargs -0 bash -c 'find -H "${@:$1+2}" "${@:2:$1}"' find "$#" "$@" 2>/dev/null
+  return 0
 }
 
 # print_wanted FOLDER NAME PATTERN_FOLDER PATTERN [OTHER_PATH...]

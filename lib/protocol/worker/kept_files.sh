@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2004
 # A launch must not change the files that another kept job is running on.
 # Needs: bases, is_ours, is_live and record, from record.sh; the launch's name, kept_job and replace; transfer.sh;
 #   for print_conflicts, what compare_upload leaves, and removals.

@@ -92,7 +92,8 @@ find_list() {
       return 0
     fi
   done
-  store_list printf %b "$whole_list"
+  # An empty folder has an empty list.
+  [[ $whole_list || $list_checksum == *' 0' ]] && store_list printf %b "$whole_list"
 }
 
 # Fills $list_files, by number, and sets $unlisted to the numbers of the uploads that have none.
@@ -104,8 +105,10 @@ find_lists() {
     enter_upload "$number"
     if find_list; then
       list_files[number]=$list_file
-    else
-      unlisted+=("$number")
     fi
+  done
+  # Storing one list may have pruned another.
+  for number in $uploads; do
+    [[ -f ${list_files[number]} ]] || unlisted+=("$number")
   done
 }
