@@ -2,6 +2,7 @@
 
 import re
 import signal
+import tomllib
 
 import pytest
 from standin import names
@@ -14,8 +15,8 @@ GUIDE = (CHECKOUT / "docs/guide.md").read_text()
 TOKEN = {"HF_TOKEN": "hf_guide"}
 TRAIN = """\
 import os, pathlib, sys, time
-pathlib.Path("logs").mkdir(exist_ok=True)
-pathlib.Path("logs/start").write_text(f"VERSION {sys.prefix} {os.environ['HF_TOKEN']}")
+pathlib.Path("results/start").write_text(f"VERSION {sys.prefix} {os.environ['HF_TOKEN']}")
+pathlib.Path("results/arguments").write_text(" ".join(sys.argv[1:]))
 print("training, attempt", os.environ["TPU_CONFIG_ATTEMPT"])
 while not os.path.exists("../go"):
     time.sleep(0.05)
@@ -23,7 +24,10 @@ while not os.path.exists("../go"):
 
 
 def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", GUIDE, re.S | re.M)
+    text = GUIDE
+    for theirs, ours in {"my-tpu": names.TPU, "us-east1-d": names.ZONE, "v6e-16": "v4-8", "my-project": "test-project"}.items():
+        text = text.replace(theirs, ours)
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
 
 
 @pytest.fixture
@@ -33,10 +37,6 @@ def pod(make_pod):
 
 @pytest.fixture
 def project(pod):
-    (config,) = blocks("toml")
-    for theirs, ours in {"my-tpu": names.TPU, "us-east1-d": names.ZONE, "v6e-16": "v4-8"}.items():
-        config = config.replace(theirs, ours)
-    (pod.cwd / "tpu-config.toml").write_text(f"settle = '1s'\n{config}")
     (pod.cwd / "requirements.txt").write_text("pip\n")  # The pod has no index, and a venv has this already.
     (pod.cwd / "train.py").write_text(TRAIN.replace("VERSION", "first"))
     return pod.cwd
@@ -47,6 +47,12 @@ class Reader:
 
     def __init__(self, pod):
         self.pod, self.commands = pod, "".join(blocks("sh")).splitlines()
+        self.run("init")
+        config = pod.cwd / "tpu-config.toml"
+        assert tomllib.loads(config.read_text()) == tomllib.loads(blocks("toml")[0])
+        # The pod has no index, and so neither py-spy nor another Python than its own.
+        text = config.read_text().replace(', "py-spy"', "").replace('recipes = [', 'recipes = ["python version=3.11", ')
+        config.write_text(f"settle = '1s'\n{text}")
 
     def start(self, about):
         assert about in self.commands[0]
@@ -59,7 +65,7 @@ class Reader:
 
 
 def await_start(pod, version):
-    log = pod.workers[0].home / "project/logs/start"
+    log = pod.workers[0].home / "project/results/start"
     wait_until(lambda: log.exists() and log.read_text() == f"{version} /home/tester/venv hf_guide", timeout=180)
 
 
@@ -76,6 +82,7 @@ def test_every_command(pod, project):
     attached.stdout.read_until("training")
     attached.send_signal(signal.SIGINT)
     assert attached.finish().returncode == 130
+    assert reader.run("exec").startswith("[0] Python 3.11")
     assert pod.workers[0].hostname in reader.run("shell", input="hostname\n")
     assert re.search(rf"{names.TPU} .*READY.* train\n", reader.run("list"))
 
@@ -100,7 +107,8 @@ def test_the_night(pod, project):
     wait_until(lambda: len(pod.creates()) == 2 and "attempt 2" in pod.run("logs", "train").stdout, timeout=180)
     pod.workers[0].write("go", "")
     wait_until(lambda: not pod.tpus(), timeout=120)
-    assert (project / "results/0/logs/start").read_text().startswith("first")
+    assert (project / "fetched/0/results/start").read_text().startswith("first")
+    assert (project / "fetched/0/results/arguments").read_text() == "--lr 3e-4"
     morning = pod.run("logs", "train")
     assert morning.stdout == "[0] training, attempt 2\n"
     assert "history" in morning.stderr and "ERROR" not in morning.stderr

@@ -6,12 +6,8 @@ import signal
 import pytest
 
 from harness import wait_until
-from harness.scripts import AWAIT_GO, go
-
-JOB = f"echo attempt $TPU_CONFIG_ATTEMPT; {AWAIT_GO}"
-KEPT = ["--name", "train", "--settle", "1s", "--grace", "1s"]
-MADE = ["--create", "--spot", "--tpu_type", "v4-8"]
-OURS = {"made-by": "tpu-config"}
+from harness.kept import JOB, KEPT, MADE, OURS, start
+from harness.scripts import go
 
 gcloud = pytest.mark.gcloud
 
@@ -30,12 +26,6 @@ def empty(make_pod):
 def ours(empty):
     empty.add_tpu(labels=OURS, spot=True)
     return empty
-
-
-def start(pod, *flags, command=JOB):
-    run = pod.start(*KEPT, *flags, "--command", command)
-    run.stdout.read_until("attempt ", timeout=120)
-    return run
 
 
 def hook_events(pod):
@@ -191,11 +181,9 @@ def test_a_setup_is_done_once_and_its_failure_launches_nothing(solo):
 
 
 @gcloud
-@pytest.mark.parametrize("stage", [lambda pod: pod.delete_tpu(), lambda pod: (pod.set_state("STOPPED"), pod.workers[0].power_off())],
-                         ids=["deleted", "stopped"])
-def test_a_tpu_that_someone_took_away_is_not_made_again(ours, stage):
+def test_a_tpu_that_someone_deleted_is_not_made_again(ours):
     run = start(ours, *ours.tpu, *MADE, "--restarts", "5", "--delete_after", "end")
-    stage(ours)
+    ours.delete_tpu()
     assert (run.finish().returncode, ours.creates(), ours.deletes()) == (4, [], [])
 
 
@@ -209,38 +197,6 @@ def test_an_expired_login_is_no_preemption(ours):
     ours.fail_api(None)
     result = run.finish()
     assert (result.returncode, result.stdout, ours.creates(), ours.deletes()) == (0, "[0] attempt 1\n", [], [])
-
-
-@gcloud
-def test_without_create_it_waits_for_the_tpus_return(solo):
-    run = start(solo, *solo.tpu, "--restarts", "1")
-    solo.preempt()
-    run.stderr.read_until("waiting: test-tpu is PREEMPTED")
-    solo.recreate()
-    run.stdout.read_until("attempt 2", timeout=120)
-    solo.preempt()
-    assert (run.finish().returncode, solo.creates(), solo.deletes()) == (4, [], [])
-
-
-@gcloud
-@pytest.mark.parametrize("case, status, said", [
-    ("failure", 1, "still running"), ("not ours", 0, "did not make it"), ("another run", 0, "another job: other"),
-    ("fetch", 1, "--fetch has not succeeded"), ("ctrl-c", 130, "still running"), ("stop", 130, "still running"),
-])
-def test_what_keeps_delete_after_from_deleting(empty, case, status, said):
-    empty.add_tpu(labels=None if case == "not ours" else OURS)
-    if case == "another run":
-        empty.run(*empty.tpu, "--name", "other", "--detach", "--command", "sleep 600")
-    run = start(empty, *empty.tpu, "--delete_after", "success" if case == "failure" else "end",
-                *(["--fetch", "absent:out"] if case == "fetch" else []), command=JOB + ("; false" if case == "failure" else ""))
-    if case == "ctrl-c":
-        run.send_signal(signal.SIGINT)
-    elif case == "stop":
-        empty.run("stop", "train", *empty.tpu, env={"XDG_STATE_HOME": empty.cwd / "other computer"})
-    else:
-        go(empty)
-    result = run.finish()
-    assert (result.returncode, empty.deletes()) == (status, []) and said in result.stderr
 
 
 @gcloud
