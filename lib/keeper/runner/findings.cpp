@@ -100,10 +100,6 @@ bool has_mark(const RunRecord& run, const std::string& mark) {
   return std::ranges::count(run.job_marks, mark) != 0;
 }
 
-bool is_setup(const RunRecord& run) {
-  return !run.job.empty() && run.name.ends_with(setup_name(""));
-}
-
 RunEnd::Verdict classify_attempt(const PodResult& result) {
   using enum RunEnd::Verdict;
   const auto any = [&](auto test) { return std::ranges::any_of(result.workers, test); };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "history/history.h"
 #include "keeper/store/job.h"
 #include "run/pod_result.h"
 
@@ -30,8 +31,5 @@ event::Inspected inspect_runs(const std::vector<RunRecord>& runs, const Asker& a
 std::string job_name_of(const RunRecord& run);
 
 bool has_mark(const RunRecord& run, const std::string& mark);
-
-/// Whether it is a kept job's setup.
-bool is_setup(const RunRecord& run);
 
 }  // namespace tpu
