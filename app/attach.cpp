@@ -76,9 +76,7 @@ Followed follow_job(Context& context, const StoredJob& first, std::optional<Time
       if (outcome.pod.end == PodResult::End::interrupted || outcome.pod.end == PodResult::End::reader_left)
         return {.end = outcome.pod.end};
     } else if (stored.state.is_over()) {
-      for (const std::string& line : job_status_lines(status_by_folder(stored))) {
-        if (stored.has_ended() || !contains(line, "may be billing")) context.console.say(line);
-      }
+      for (const std::string& line : job_status_lines(status_by_folder(stored))) context.console.say(line);
       return {exit_status_of(stored.state)};
     } else if (stored.keeper == 0) {
       return {};

@@ -140,7 +140,11 @@ JobStatus status_by_folder(const StoredJob& stored) {
                    .deleted = pod_note(stored.job.address, "deleted"),
                    .other_work = neighbours_of(stored.job.address, stored.folder.path())};
   const auto* ended = stored.state.in<Ended>();
-  if (ended == nullptr) return status;
+  if (ended == nullptr) {
+    const JobTpu& tpu = stored.state.progress.tpu;
+    if (stored.keeper != 0 && !tpu.id.empty() && !tpu.is_gone) status.tpu = Tpu::billing;
+    return status;
+  }
   switch (ended->tpu) {
     case Ended::Tpu::none:
     case Ended::Tpu::deleted:

@@ -65,7 +65,9 @@ class Acquisition {
     if (refusal->kind == stockout || refusal->kind == quota || refusal->kind == forbidden_zone)
       return on_no_room(*refusal);
     // The TPU may be on its way all the same, so the next zone is no place to go.
-    on_error(refusal->text, refusal->kind != passing, refusal->kind == fatal);
+    // What was granted to this job before is not refused for good by one answer.
+    const bool is_believed = turn_.progress.attempt == 0 || stage_.errors.tries >= kMostPassingErrors;
+    on_error(refusal->text, refusal->kind != passing, refusal->kind == fatal && is_believed);
   }
 
   /// Only silence that has just been heard condemns a TPU. At any later look its workers are tried again.

@@ -10,8 +10,9 @@ namespace {
 /// For a TPU that is not this job's own making, whose workers must say that nothing runs there.
 constexpr int kMostInspections = 5;
 constexpr int kMostInspectionsAfterRun = 60;
-/// For a request or a remnant, when no delete was asked for.
-constexpr int kMostWithdrawals = 3;
+/// Where no delete was asked for, or the refusal sounds final: even a 403 can pass, and a TPU that stays is
+/// dear.
+constexpr int kMostRemovals = 3;
 
 void observe_later(Turn& turn, WindingUp stage) {
   const Duration pause = stage.pause.next();
@@ -116,7 +117,7 @@ void on_observed_for_removal(Turn& turn, WindingUp stage, const event::Observed&
 }
 
 void on_inspected(Turn& turn, WindingUp stage, const event::Inspected& others) {
-  stage.failures = 0;
+  if (!stage.is_removing) stage.failures = 0;
   turn.progress.tpu.doubted_since = 0;
   if (others.is_stopped) return cut_short(turn, std::move(stage));
   if (is_written_off(turn.progress.tpu)) return take_tpu_back(turn, std::move(stage));
@@ -138,8 +139,8 @@ void on_inspected(Turn& turn, WindingUp stage, const event::Inspected& others) {
 }
 
 void on_removal_refused(Turn& turn, WindingUp stage, const Refusal& refusal) {
-  const bool is_patient = cleanup_of(turn, stage).deletes || ++stage.failures < kMostWithdrawals;
-  if (refusal.kind == Refusal::Kind::fatal || !is_patient) {
+  const bool must_wait = cleanup_of(turn, stage).deletes && refusal.kind != Refusal::Kind::fatal;
+  if (!must_wait && ++stage.failures >= kMostRemovals) {
     finish(turn, stage, Ended::Tpu::left, replace_all(refusal.text, "\n", "; "));
     std::get<Ended>(turn.out.state.stage).has_failed_to_delete = true;
     return;

@@ -73,6 +73,7 @@ void do_task(Turn& turn, WindingUp stage, Duration pause) {
       progress.doing = "fetching its results";
       return turn.go(std::move(stage), call::Fetch(), pause);
     case Task::mark:
+      progress.doing = "winding up";
       return turn.go(std::move(stage), call::Mark{progress.results.status == Results::Status::fetched},
                      pause);
     case Task::linger:

@@ -25,13 +25,28 @@ bool has_cloud(const Job& job) {
   return job.target.hosts.empty();
 }
 
+bool is_stall(const JobEnd& end) {
+  return end.kind == JobEnd::Kind::timed_out && contains(end.reason, "--stall_timeout");
+}
+
+/// Of the service's JSON, only the message.
+std::string plain_words(const std::string& text) {
+  const size_t open = text.find("{ \"code\"");
+  const size_t close = text.rfind('}');
+  if (open == std::string::npos || close == std::string::npos || close < open) return text;
+  const auto error =
+      nlohmann::json::parse(text.substr(open, close - open + 1), nullptr, /*allow_exceptions=*/false);
+  if (!error.is_object() || !error.contains("message") || !error["message"].is_string()) return text;
+  return text.substr(0, open) + error["message"].get<std::string>() + text.substr(close + 1);
+}
+
 /// "failed", and what follows the time.
 std::pair<std::string, std::string> words_for(const StoredJob& stored, const JobEnd& end) {
   using enum JobEnd::Kind;
   const Progress& progress = stored.state.progress;
   const JobRun& run = progress.run;
   const std::string in = fmt::format(", in {}attempt {}", run.is_setup ? "the setup of " : "", run.attempt);
-  const std::string why = ": " + replace_all(end.reason, "\n", "; ");
+  const std::string why = ": " + replace_all(plain_words(end.reason), "\n", "; ");
   const auto used_up = [](const Tally& tally, const std::optional<int>& allowed, std::string_view flag) {
     return allowed.value_or(0) > 0 && tally.used >= *allowed
                ? fmt::format(", with {} {} used up", flag, *allowed)
@@ -43,9 +58,12 @@ std::pair<std::string, std::string> words_for(const StoredJob& stored, const Job
     case succeeded:
       return {"succeeded", in};
     case failed:
-      return {"failed", in + retries + why};
+      return {"failed", in + retries + (end.detail.empty() ? why : "")};
     case timed_out:
-      return {contains(end.reason, "--stall_timeout") ? "stalled" : "timed out", in + retries + why};
+      if (!is_stall(end)) return {"reached its --timeout", in};
+      return {"stalled",
+              in + retries +
+                  ": no worker printed for --stall_timeout; the log has their stacks, if they have py-spy"};
     case deadline:
       return {"reached its --deadline",
               run.id.empty() ? ", before it could start, with no TPU or no capacity" : in};
@@ -150,7 +168,7 @@ std::string describe_job(const JobStatus& status) {
     return fmt::format("{}: {} at {}{}{}", stored.job.name, what, time_of_day(end->at, status.now), rest,
                        is_busy ? "; now " + cut(progress.doing, '\n').first : "");
   }
-  std::string doing = cut(progress.doing, '\n').first;
+  std::string doing = plain_words(cut(progress.doing, '\n').first);
   if (stored.keeper == 0) {
     const std::string run =
         fmt::format("{}attempt {}", progress.run.is_setup ? "the setup of " : "", progress.run.attempt);
@@ -228,11 +246,14 @@ Strings job_status_lines(const JobStatus& status) {
   const bool is_keeper_urgent = !keeper.empty() && (stored.has_ended() || has_lost_keeper(stored) ||
                                                     !stored.state.progress.needs.empty());
   const JobEnd* end = stored.state.end();
+  const Results& results = stored.state.progress.results;
   std::vector<std::pair<bool, std::string>> parts = {
       {false, describe_job(status)},
-      {false, end != nullptr && !end->detail.empty() ? "  " + end->detail[0] : ""},
+      {false, end != nullptr && !end->detail.empty() && end->kind != JobEnd::Kind::timed_out
+                  ? "  " + end->detail[0]
+                  : ""},
       {is_keeper_urgent, keeper},
-      {has_fetch_failed(stored.state.progress.results), describe_results(status)},
+      {has_fetch_failed(results) && results.status != Results::Status::lost, describe_results(status)},
       {is_left_billing(status), describe_tpu(status)}};
   constexpr int kMostLines = 4;
   if (std::ranges::count_if(parts, [](const auto& part) { return !part.second.empty(); }) > kMostLines)

@@ -129,7 +129,7 @@ def test_a_job_that_succeeded_while_its_keeper_was_dead_is_not_run_again(solo):
     wait_until(lambda: not solo.workers[0].processes())
     for adopts in (True, False):
         result = solo.run(*KEPT, *solo.hosts, "--retries", "1", "--command", JOB)
-        assert (result.returncode, result.stdout, "adopting" in result.stderr) == (0, "[0] attempt 1\n", adopts)
+        assert (result.returncode, result.stdout, "going on with train" in result.stderr) == (0, "[0] attempt 1\n", adopts)
 
 
 def test_a_detached_keeper_goes_on_by_itself_until_stop(solo):

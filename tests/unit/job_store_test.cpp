@@ -45,13 +45,15 @@ struct JobScene {
   Notices notices;
 };
 
-RunRecord job_record(const std::string& job, UnixMs started, bool is_live, const Job& like, const Strings& marks = {}) {
+RunRecord job_record(const std::string& job, UnixMs started, bool is_live, const Job& like,
+                     const Strings& marks = {}) {
   RunRecord run{.id = "run-" + job, .name = like.name, .job = job, .job_digest = like.digest.word()};
   run.has_results = !like.keep.fetch.empty();
   run.job_marks = marks;
   run.started = started;
   run.ranks = {0};
-  run.workers[0] = {is_live ? WorkerRecord::State::running : WorkerRecord::State::ended, {.ending = Exited()}, 1h};
+  run.workers[0] = {
+      is_live ? WorkerRecord::State::running : WorkerRecord::State::ended, {.ending = Exited()}, 1h};
   return run;
 }
 
@@ -60,8 +62,11 @@ RunRecord job_record(const std::string& job, UnixMs started, bool is_live, const
 TEST_CASE_METHOD(JobScene, "a job's digest covers what the user means by the same job, and no more") {
   box.write("code", "one");
   const Job job = resolved("--env A=1 --upload code -- x");
-  const auto differs = [&](const std::string& flags) { return differences(resolved(flags), *JobDigest::from_word(job.digest.word())); };
-  CHECK(differs("--env A=1 --verbose --output none --retries 9 --grace 1s --worker all -- x").empty());
+  const auto differs = [&](const std::string& flags) {
+    return differences(resolved(flags), *JobDigest::from_word(job.digest.word()));
+  };
+  CHECK(differs("--env A=1 --upload code --verbose --output none --retries 9 --grace 1s --worker all -- x")
+            .empty());
   CHECK(differs("--env A=2 --upload code -- x") == Strings{"variables"});
   CHECK(differs("--env A=1 --env B= --upload code -- x") == Strings{"variables"});
   CHECK(differs("--env A=1 --upload code -- x y") == Strings{"arguments"});
@@ -76,7 +81,8 @@ TEST_CASE_METHOD(JobScene, "a job's digest covers what the user means by the sam
 }
 
 TEST_CASE_METHOD(JobScene, "a stored job comes back whole, but for the values of its variables") {
-  const Job job = resolved("--env TOKEN=hunter2 --fetch a:out --timeout 1h --fallback_zone y --linger 1m", "echo \xff");
+  const Job job = resolved(
+      "--env TOKEN=hunter2 --fetch a:out --timeout 1h --fallback_zone y --delete_after end", "echo \xff");
   const JobFolder folder = store_job(loop, notices, job).folder;
   const Job back = folder.job();
   CHECK(encode_job(back) == encode_job(job));
@@ -90,15 +96,17 @@ TEST_CASE_METHOD(JobScene, "a stored job comes back whole, but for the values of
   CHECK_THROWS_AS(folder.state(), BadInput);
   CHECK(jobs_of(job.address).empty());
   write_file(folder.path() / "format", "2\n");
-  CHECK_THROWS_WITH(folder.job(), "a later tpu-config wrote " + folder.path().string() + "; upgrade this one");
+  CHECK_THROWS_WITH(folder.job(),
+                    "a later tpu-config wrote " + folder.path().string() + "; upgrade this one");
 }
 
 TEST_CASE("each stage of a keeper is stored and read back") {
   const JobEnd end{JobEnd::Kind::deleted, "why", {"detail"}, 5};
   for (const KeeperStage& stage :
-       {KeeperStage(Acquiring{.asked = 3}), KeeperStage(Checking{.misses = 2}), KeeperStage(Launching()), KeeperStage(Following()),
-        KeeperStage(Settling{.end = {RunEnd::Verdict::failed}}), KeeperStage(Recovering{.trouble = "x"}),
-        KeeperStage(WindingUp{end, WindingUp::Task::remove}), KeeperStage(Ended{end, Ended::Tpu::unknown})}) {
+       {KeeperStage(Acquiring{.asked = 3}), KeeperStage(Checking{.misses = 2}), KeeperStage(Launching()),
+        KeeperStage(Following()), KeeperStage(Settling{.end = {RunEnd::Verdict::failed}}),
+        KeeperStage(Recovering{.trouble = "x"}), KeeperStage(WindingUp{end, WindingUp::Task::remove}),
+        KeeperStage(Ended{end, Ended::Tpu::unknown})}) {
     const std::string text = encode_state({{.job = "j", .run = {.fate = JobRun::Fate::written_off}}, stage});
     CHECK(decode_state(text).stage.index() == stage.index());
     CHECK(encode_state(decode_state(text)) == text);
@@ -150,19 +158,24 @@ TEST_CASE_METHOD(JobScene, "the workers' records tell a job's own runs from a na
 TEST_CASE_METHOD(JobScene, "results keep a TPU until they, or the same paths, have been fetched") {
   const Job job = resolved("--fetch a:out");
   const std::string id = "ours";
-  const auto unfetched = [&](const std::vector<RunRecord>& runs) { return inspect_runs(runs, {job, id}, 9).unfetched; };
+  const auto unfetched = [&](const std::vector<RunRecord>& runs) {
+    return inspect_runs(runs, {job, id}, 9).unfetched;
+  };
   const RunRecord earlier = job_record("a", 1, false, job, {"stopped"});
   CHECK(unfetched({earlier}) == "train");
   CHECK(unfetched({earlier, job_record(id, 2, false, resolved("--fetch b:out"), {"saved"})}) == "train");
   CHECK(unfetched({earlier, job_record(id, 2, false, job, {"ended"})}) == "train");
-  CHECK(unfetched({earlier, job_record(id, 2, false, resolved("--fetch ~/a/:x --fetch b:y"), {"saved"})}).empty());
+  CHECK(unfetched({earlier, job_record(id, 2, false, resolved("--fetch ~/a/:x --fetch b:y"), {"saved"})})
+            .empty());
   CHECK(unfetched({job_record("a", 1, false, job, {"saved"})}).empty());
 }
 
 TEST_CASE_METHOD(JobScene, "status has at most four lines, and what needs the user comes first") {
-  StoredJob stored{JobFolder("f"), resolved("--fetch a:out --delete_after end --linger 10m"), {}, /*keeper=*/7};
+  StoredJob stored{
+      JobFolder("f"), resolved("--fetch a:out --delete_after end --linger 10m"), {}, /*keeper=*/7};
   Progress& progress = stored.state.progress;
-  progress = {.attempt = 3, .run = {.id = "r", .attempt = 3}, .tpu = {.id = "1", .acquired = 1000}, .doing = "x"};
+  progress = {
+      .attempt = 3, .run = {.id = "r", .attempt = 3}, .tpu = {.id = "1", .acquired = 1000}, .doing = "x"};
   const auto lines = [&](JobStatus::Tpu tpu = JobStatus::Tpu::billing) {
     const Strings shown = job_status_lines({.stored = stored, .now = 61'000, .tpu = tpu});
     CHECK(shown.size() <= 4);
@@ -171,7 +184,7 @@ TEST_CASE_METHOD(JobScene, "status has at most four lines, and what needs the us
   const JobEnd crash{JobEnd::Kind::failed, "exit 1 on [1]", {"[1] exit 1: \x1b[31mValueError"}};
 
   stored.state.stage = WindingUp{.end = crash, .task = WindingUp::Task::linger, .linger_until = 181'000};
-  CHECK(lines()[0].ends_with("in attempt 3: exit 1 on [1]; [1] exit 1: ValueError"));
+  CHECK(lines()[0].ends_with("in attempt 3; [1] exit 1: ValueError"));
   CHECK(contains(lines()[3], "up 1m00s; --linger deletes it in 2m00s"));
 
   progress.needs = "run: gcloud auth login";
@@ -187,7 +200,8 @@ TEST_CASE_METHOD(JobScene, "status has at most four lines, and what needs the us
 
   progress.results = {};
   progress.restarts.used = 2;
-  stored.state.stage = Ended{.end = {JobEnd::Kind::pod_lost, "t is PREEMPTED"}, .tpu = Ended::Tpu::deleted, .at = 31'000};
+  stored.state.stage =
+      Ended{.end = {JobEnd::Kind::pod_lost, "t is PREEMPTED"}, .tpu = Ended::Tpu::deleted, .at = 31'000};
   CHECK(lines(JobStatus::Tpu::absent)[0].ends_with("with --restarts 2 used up: t is PREEMPTED"));
   CHECK(contains(lines(JobStatus::Tpu::absent)[2], "t was deleted at"));
 }

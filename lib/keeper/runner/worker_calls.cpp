@@ -39,7 +39,8 @@ Strings gist_of(const Strings& summary) {
   if (summary.size() < 2) return {};
   size_t last = 1;
   while (last + 1 < summary.size() && summary[last + 1].starts_with("   ")) ++last;
-  const std::string outcome(trim(summary[1]));
+  std::string outcome(trim(summary[1]));
+  if (outcome.ends_with(':')) outcome.pop_back();
   return {last == 1 ? outcome : fmt::format("{}: {}", outcome, trim(summary[last]))};
 }
 
