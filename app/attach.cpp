@@ -267,7 +267,7 @@ int logs_verb(Context& context, const LogsRequest& request) {
 
   const StoredJob* stored = is_meant ? &*job : nullptr;
   Sighting found =
-      find_run_of(context, stored, wanted.empty() && is_meant ? job->job.id : wanted, request.attempt);
+      find_run_of(context.site(), stored, wanted.empty() && is_meant ? job->job.id : wanted, request.attempt);
   if (stored != nullptr && found.run.id.empty() && found.list.answers.all_ok()) {
     throw BadInput(fmt::format("there is no such run of {0}{1}; see tpu-config status {0}", job->job.name,
                                job->state.is_over() ? "" : " yet"));

@@ -91,7 +91,8 @@ bool Context::begin(std::string_view verb) {
   announce();
   // doctor waits after its first checks. To the others, a `wait` that a job's config sets must not mean
   // hours.
-  const bool is_urgent = verb == "stop" || verb == "logs" || verb == "status";
+  const bool is_urgent =
+      verb == "stop" || verb == "logs" || verb == "status" || verb == "runs" || verb == "attach";
   if (verb != "doctor" && (!is_urgent || invocation.origin.is_flag("wait"))) site().provider.await();
   return true;
 }

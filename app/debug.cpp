@@ -98,7 +98,8 @@ void print_overview(Context& context, const RunRequest& request, const Plan& pla
 /// Gives the number of our lines that it left out.
 size_t print_folded_steps(Context& context, const Plan& plan, const StepSpec& spec,
                           const std::string& placeholder) {
-  const size_t folded = folded_lines(plan.composition);
+  // Activating a venv is a long line of ours, though simple commands share it.
+  const size_t folded = std::max<size_t>(folded_lines(plan.composition), spec.venv.empty() ? 0 : 1);
   const std::vector<Strings> commands =
       context.site().provider.plain_commands(folded == 0 ? plan.composition.text : placeholder);
   const size_t shown = commands.size() > 3 ? 1 : commands.size();

@@ -103,9 +103,8 @@ bool awaits_pod(const std::vector<StoredJob>& jobs) {
   });
 }
 
-Sighting find_run_of(Context& context, const StoredJob*& job, const std::string& wanted,
+Sighting find_run_of(Site& site, const StoredJob*& job, const std::string& wanted,
                      std::optional<int> attempt) {
-  Site& site = context.site();
   if (job == nullptr) return find_run(site, wanted, attempt);
   const std::string& id = job->state.progress.job;
   if (awaits_pod({*job})) return recall_run(site, id, attempt);
@@ -147,6 +146,8 @@ JobStatus status_by_folder(const StoredJob& stored) {
   }
   switch (ended->tpu) {
     case Ended::Tpu::none:
+      if (!ended->why.empty()) break;  // The cloud never answered.
+      [[fallthrough]];
     case Ended::Tpu::deleted:
     case Ended::Tpu::gone:
       status.tpu = Tpu::absent;

@@ -31,7 +31,7 @@ bool awaits_pod(const std::vector<StoredJob>& jobs);
 /// Finds the run that `wanted` means, on the pod or in the history. `job` is the stored job of that name, or
 /// null. An earlier job's run is never taken for its; but a later run of its name is, and then `job` is set
 /// to null.
-Sighting find_run_of(Context& context, const StoredJob*& job, const std::string& wanted,
+Sighting find_run_of(Site& site, const StoredJob*& job, const std::string& wanted,
                      std::optional<int> attempt);
 
 /// For a verb that someone is waiting for.

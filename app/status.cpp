@@ -16,11 +16,22 @@ namespace {
 /// One look.
 struct Page {
   std::string text;
+  Strings notices;
   Outcome outcome;
   std::exception_ptr
       error;  ///< What kept the workers from being asked. The job's own state is shown all the same.
   bool goes_on = false;
   std::string run;  ///< The one to stay with, if no job is kept here.
+};
+
+/// Holds back what is said while the run is looked for, so that the job's own state comes first.
+class HeldNotices : public Report {
+ public:
+  HeldNotices(Context& context, Strings& lines) : Report(context.console, context.output), lines_(lines) {}
+  void on_notice(const std::string& line) override { lines_.push_back(line); }
+
+ private:
+  Strings& lines_;
 };
 
 std::string state_of_run(const RunRecord& run) {
@@ -46,7 +57,7 @@ void look_at_tpu(Context& context, const Sighting& found, JobStatus& status) {
     return;
   }
   Lifecycle* cloud = context.site().provider.lifecycle();
-  if (cloud == nullptr || (stored.has_ended() && status.tpu == Tpu::absent)) return;
+  if (cloud == nullptr || (status.tpu == Tpu::absent && !found.fleet)) return;
   if (awaits_pod({stored}) && !stored.state.progress.tpu.is_made) {
     status.tpu = Tpu::absent;
     return;
@@ -109,11 +120,17 @@ Page show_one(Context& context, const StatusRequest& request, const std::string&
   const std::vector<StoredJob> jobs = wanted.empty() ? std::vector<StoredJob>() : find_jobs(request, wanted);
   const StoredJob* job = jobs.empty() ? nullptr : &most_relevant(jobs);
   Page page;
+  HeldNotices held(context, page.notices);
+  const Site& shared = context.site();
+  Observer& observer = job != nullptr ? held : shared.observer;
+  Site site{shared.loop,    shared.provider, shared.connect,
+            observer,       shared.target,   shared.connect_timeout,
+            shared.history, shared.settle,   shared.is_hurried};
   Sighting found;
   RunStatus workers;
   try {
-    found = find_run_of(context, job, wanted, request.attempt);
-    workers = read_status(context.site(), found);
+    found = find_run_of(site, job, wanted, request.attempt);
+    workers = read_status(site, found);
   } catch (const std::runtime_error&) {
     if (job == nullptr) throw;
     page.error = std::current_exception();
@@ -230,6 +247,7 @@ int status_verb(Context& context, const StatusRequest& request) {
                           (shown_rows > 0 ? fmt::format("\x1b[{}A\x1b[J", shown_rows) : "") + page.text);
     if (context.writer.failure() == EPIPE) return kReaderLeft;
     if (!request.follow || !page.goes_on) {
+      for (const std::string& line : page.notices) context.console.say(line);
       if (page.error) std::rethrow_exception(page.error);
       return context.conclude(page.outcome);
     }

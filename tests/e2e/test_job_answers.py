@@ -112,6 +112,7 @@ def test_from_the_wait_for_capacity_to_the_morning_after(make_pod):
     flags = [*KEPT, *pod.tpu, *MADE, "--restarts", "unlimited", "--delete_after", "end", "--fetch", "loss:out"]
     assert pod.run(*flags, "--detach", "--command", "echo 1 | tee ~/loss").returncode == 0
     assert pod.run("status", "train", *pod.tpu).stdout.startswith("train: waiting for capacity")
+    (pod.cwd / "tpu-config.toml").write_text("wait = '1h'\n")  # It is the job's, and holds up no question.
     assert pod.run("runs", *pod.tpu).returncode == 0
     follower = pod.start("attach", "train", *pod.tpu)
     follower.stderr.read_until("train: ")
@@ -136,3 +137,11 @@ def test_stop_does_not_advise_deleting_a_tpu_that_has_another_run(make_pod):
     run.send_signal(signal.SIGSTOP)
     said = pod.run("stop", "train", *pod.tpu).stderr
     assert "live on it: other" in said and "tpu-config delete" not in said
+
+
+@pytest.mark.gcloud
+def test_a_job_that_could_not_ask_the_cloud_does_not_say_that_no_tpu_is_left(pod):
+    pod.fail_api(403)
+    assert pod.run(*KEPT, *pod.tpu, "--restarts", "1", "--command", "true").returncode == 3
+    outcome, tpu = pod.run("status", "train", *pod.tpu).stdout.splitlines()
+    assert outcome.startswith("train: could not start") and tpu.startswith("test-tpu may be billing")
