@@ -169,7 +169,9 @@ int workers_of_type(const std::string& type) {
     }
   }
   throw BadInput(
-      fmt::format("\"{}\" is not a known type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32", type));
+      fmt::format("\"{}\" is not a known type such as v4-16, v5p-32, v5e-16, v6e-8 or tpu7x-32; for others "
+                  "use --num_tpu_hosts",
+                  type));
 }
 
 Strings accelerate_requirement(const std::string& version) {

@@ -258,7 +258,7 @@ Strings job_status_lines(const JobStatus& status) {
   constexpr int kMostLines = 4;
   if (std::ranges::count_if(parts, [](const auto& part) { return !part.second.empty(); }) > kMostLines)
     parts[0].second += ";" + std::exchange(parts[1].second, "").substr(1);
-  std::ranges::stable_partition(parts, [](const auto& part) { return part.first; });
+  std::stable_partition(parts.begin(), parts.end(), [](const auto& part) { return part.first; });
   Strings lines;
   for (const auto& [is_urgent, text] : parts) {
     if (!text.empty()) lines.push_back((text.starts_with(' ') ? "  " : "") + printable(text));

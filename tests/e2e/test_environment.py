@@ -119,7 +119,7 @@ def test_a_secret_is_in_no_argv_log_or_file(pod, target, flags):
     record_arguments(pod, "ssh", "rsync", "gcloud")
     (pod.cwd / "job.sh").write_text('#!/bin/bash\necho "${#TOKEN}" >up\nuntil [ -e go ]; do sleep 0.05; done\n')
     run = pod.start(*getattr(pod, target), *flags, "--env", "TOKEN", "--command_file", "job.sh", "--verbose",
-                    "--log_dir", "logs", env={"TOKEN": secret})
+                    *([] if "--detach" in flags else ["--log_dir", "logs"]), env={"TOKEN": secret})
     wait_until(lambda: (worker.home / "up").exists())
     assert_written_nowhere(pod, secret)
     worker.write("go", "")

@@ -91,9 +91,10 @@ def test_a_gap_in_the_history_is_shown_where_it_is(solo):
 
 def test_since_leaves_out_what_is_older(solo):
     solo.run(*solo.hosts, "--command", "echo old 1; sleep 0.3; echo new 2")
-    old, new = (event["time"] for event in events(solo, "logs"))
+    old, _ = (event["time"] for event in events(solo, "logs"))
     # Aging the index spares the test a long wait.
     solo.workers[0].sh(f"echo 6 {int((old - 3600) * 1000)} >$(echo /var/tmp/*/quick/*/out).times").check_returncode()
+    _, new = (event["time"] for event in events(solo, "logs"))  # With no entry in the index, the log's own time.
     assert texts(solo, "--since", "10m") == ["new 2"]
     assert [(e["text"], e["time"]) for e in events(solo, "logs", "--since", "10m", "--grep", r"\d$")] == [("new 2", new)]
     assert texts(solo, "--since", "2h") == ["old 1", "new 2"]

@@ -70,7 +70,8 @@ TEST_CASE("assembled requests pass shellcheck") {
   }
   Loop loop;
   const Captured checked = capture(loop, {argv});
-  CHECK(checked.out == "");
+  INFO(checked.out);
+  CHECK(checked.out.empty());
   CHECK(checked.status == 0);
 }
 
@@ -91,7 +92,8 @@ TEST_CASE("a request has no comments or indentation, and every function that it 
     for (const std::string& word : words(request, " \n;()")) {
       if (contains(word, "_") && known.contains(word) && !defined.contains(word)) missing.push_back(word);
     }
-    CHECK(missing == Strings());
+    INFO(join(missing, " "));
+    CHECK(missing.empty());
   }
 }
 
