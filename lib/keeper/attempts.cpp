@@ -20,7 +20,7 @@ constexpr int kMostSetupFailures = 10;
 constexpr Duration kLongRun = 10min;
 
 void on_unreachable(Turn& turn, const Checking& stage, const event::Unreachable& silence) {
-  recover(turn, {.from = stage, .trouble = silence.trouble});
+  recover(turn, {.from = stage, .trouble = silence.trouble, .were_tried = silence.were_tried});
 }
 
 void follow_run(Turn& turn, const Checking& from) {

@@ -75,6 +75,7 @@ struct Ordered {
 struct Unreachable {
   std::string trouble;
   bool saw_death = false;  ///< The cloud was asked meanwhile, and said PREEMPTED.
+  bool were_tried = true;  ///< Otherwise the fault came before that, here or in gcloud.
 };
 
 /// The same, where trying again cannot help.

@@ -96,17 +96,17 @@ void on_tpu_lost(Turn& turn, const event::Observed& seen, bool is_forgiven) {
               seen);
 }
 
-bool has_had_its_chance(const Turn& turn, int misses) {
+bool has_had_its_chance(const Turn& turn, int misses, bool were_tried) {
   const Progress& progress = turn.progress;
   if (progress.tpu.has_run || progress.run.fate == JobRun::Fate::started) return false;
   if (progress.attempt > 0) return misses >= kRoundsForLaterTpu;
-  return misses >= (progress.tpu.is_made || !progress.run.id.empty() ? kRoundsForNewTpu : 1);
+  return misses >= (progress.tpu.is_made || !progress.run.id.empty() || !were_tried ? kRoundsForNewTpu : 1);
 }
 
 /// `remark` is the API's doubt, if it has one.
 void try_workers_again(Turn& turn, Recovering stage, const std::string& remark) {
   if (stage.trouble.empty()) return check_workers(turn, stage.from);
-  if (remark.empty() && has_had_its_chance(turn, ++stage.from.misses))
+  if (remark.empty() && has_had_its_chance(turn, ++stage.from.misses, stage.were_tried))
     return wind_up(turn, JobEnd::Kind::not_reached, stage.trouble);
   turn.tell(fmt::format("{}{}; trying on, and changing nothing meanwhile",
                         remark.empty() ? "" : remark + "; ", cut(stage.trouble, '\n').first));

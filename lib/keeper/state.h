@@ -139,6 +139,7 @@ struct Recovering {
   Checking from;
   std::string trouble;      ///< Why the workers could not be asked, if they could not.
   bool is_resumed = false;  ///< The user has asked for the job again, so a TPU that has gone is made anew.
+  bool were_tried = true;   ///< See event::Unreachable.
 };
 
 struct WindingUp {

@@ -120,7 +120,7 @@ void on_observed_while_saving(Turn& turn, WindingUp stage, const PodState& pod) 
   const bool is_alive = pod.phase == unknown || ((pod.phase == ready || pod.phase == coming) && is_same);
   if (!is_alive) return skip_workers(turn, std::move(stage));
   tpu.is_gone = false;
-  try_task_again(turn, std::move(stage), pod.text + ", but its workers do not answer");
+  try_task_again(turn, std::move(stage), pod.text + "; its workers do not answer");
 }
 
 void on_logs_copied(Turn& turn, WindingUp stage, const event::Followed& copied) {

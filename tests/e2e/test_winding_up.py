@@ -118,3 +118,17 @@ def test_delete_works_from_the_hook(ours):
     hook = f"""if grep -q '"event":"end"'; then tpu-config delete --yes {' '.join(ours.tpu)}; fi"""
     assert ours.run(*ours.tpu, "--on_event", hook, "--", "true").returncode == 0
     assert ours.tpus() == []
+
+
+@gcloud
+def test_a_tpu_that_was_made_anew_is_not_asked_for_the_jobs_results(ours):
+    run = ours.start(*ours.tpu, "--name", "train", "--fetch", "loss:out", "--connect_timeout", "2s", "--command", JOB)
+    run.stdout.read_until("attempt 1", timeout=90)
+    ours.install("rsync", "touch fetching; until [ -e replaced ]; do sleep 0.05; done; exit 12")
+    ours.workers[0].write("loss", "1\n")
+    go(ours)
+    wait_until((ours.cwd / "fetching").exists)
+    ours.recreate()
+    (ours.cwd / "replaced").touch()
+    result = run.finish(timeout=120)
+    assert result.returncode == 4 and "the TPU was gone by then" in result.stderr, result.stderr

@@ -108,7 +108,7 @@ class KeptFaults:
             case Kind.OTHER_PROJECT:
                 lines = stage.gcloud_config.read_text().splitlines()
                 lines = ["project = another-project" if line.startswith("project") else line for line in lines]
-                stage.gcloud_config.write_text("\n".join(lines) + "\n")
+                stage.write_gcloud_config("\n".join(lines) + "\n")
             case Kind.FREEZE:
                 stage.commands[JOB].send(signal.SIGSTOP)
                 stage.wait(fault.pause)

@@ -40,8 +40,14 @@ class KeptStage:
         if scenario.stockout:
             pod.set_stockout(scenario.stockout.zone)
 
+    def write_gcloud_config(self, text: str) -> None:
+        """In one step, since the other job may be reading it."""
+        draft = self.gcloud_config.parent.with_name("draft")
+        draft.write_text(text)
+        draft.replace(self.gcloud_config)
+
     def start_command(self, name: str) -> None:
-        self.gcloud_config.write_text(self._first_config)  # In another project it would be another job.
+        self.write_gcloud_config(self._first_config)  # In another project it would be another job.
         self.calls_before_command = len(self.pod.api_calls())
         invocations = self.jobs[name].invocations
         self.commands[name] = KeptCommand(self.pod, self.scenario, name, len(invocations))

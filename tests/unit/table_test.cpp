@@ -55,6 +55,25 @@ TEST_CASE("--delete_after end deletes after every end but those by hand", "[tabl
     CHECK_FALSE(cleanup_for(kind, DeleteAfter::end).deletes);
 }
 
+TEST_CASE_METHOD(Job, "before the first run, only the workers' own silence ends a job at once", "[table]") {
+  const bool were_tried = GENERATE(true, false);
+  starts()
+      .sees(Phase::ready)
+      .on(event::Unreachable{.trouble = "no", .were_tried = were_tried})
+      .sees(Phase::ready);
+  CHECK(has_end(Kind::not_reached) == were_tried);
+}
+
+TEST_CASE_METHOD(Job, "one refusal that sounds final does not leave a TPU billing", "[table]") {
+  const event::Ordered denied{Refusal{Refusal::Kind::fatal, "403"}};
+  ends(Verdict::succeeded).copies_logs().on(event::Done());
+  for (int tries = 0; tries < 3; ++tries) {
+    REQUIRE(sees(Phase::ready).on(event::Inspected()).calls<call::Remove>());
+    on(denied);
+  }
+  CHECK(leaves(Ended::Tpu::left));
+}
+
 TEST_CASE_METHOD(Job, "what a run's end leads to", "[table]") {
   rules.retries = 1;
   SECTION("a stall is retried, apart from the restarts") {

@@ -66,7 +66,9 @@ Event WorkerCalls::perform(const Call& call) {
     return std::visit(
         [this](const auto& order) -> Event {
           if constexpr (requires { this->answer(order); }) {
-            return this->answer(order);
+            Event event = this->answer(order);
+            require_same_tpu();
+            return event;
           } else {
             throw std::logic_error("that call is not for the workers");
           }
@@ -78,7 +80,7 @@ Event WorkerCalls::perform(const Call& call) {
     drop_fleet();
     return event::Refused{error.what()};
   } catch (const std::runtime_error& error) {
-    silence.trouble = error.what();
+    silence = {.trouble = error.what(), .were_tried = false};
   }
   drop_fleet();
   site_.provider.forget();
@@ -86,9 +88,22 @@ Event WorkerCalls::perform(const Call& call) {
 }
 
 Fleet& WorkerCalls::fleet() {
-  if (std::exchange(fleet_tpu_, state_.progress.tpu.id) != state_.progress.tpu.id) drop_fleet();
+  if (std::exchange(fleet_tpu_, state_.progress.tpu.id) != state_.progress.tpu.id) {
+    drop_fleet();
+    first_slice_.clear();
+  }
   if (!fleet_) fleet_ = std::make_unique<Fleet>(site_);
+  require_same_tpu();
   return *fleet_;
+}
+
+/// Another job's keeper may have made the TPU anew since we last observed it, and its empty disks say nothing
+/// of ours.
+void WorkerCalls::require_same_tpu() {
+  if (!fleet_ || fleet_->pod().slices.empty() || fleet_tpu_ != state_.progress.tpu.id) return;
+  const std::string& id = fleet_->pod().slices.front().id;
+  if (first_slice_.empty()) first_slice_ = id;
+  if (!id.empty() && id != first_slice_) throw event::Unreachable{"the TPU has been made anew"};
 }
 
 const std::vector<RunRecord>& WorkerCalls::list() {

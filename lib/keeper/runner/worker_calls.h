@@ -43,6 +43,7 @@ class WorkerCalls {
   /// Throws the event Unreachable unless every worker answers.
   const std::vector<RunRecord>& list();
   Fleet& fleet();
+  void require_same_tpu();
   Asker asker() const;
   const Plan& current_plan() const { return state_.progress.run.is_setup ? *job_.setup : job_.steps; }
   RunEnd end_of(const Outcome& outcome, const RunRecord* run);
@@ -54,6 +55,7 @@ class WorkerCalls {
   Summarise summarise_;
   std::unique_ptr<Fleet> fleet_;
   std::string fleet_tpu_;
+  std::string first_slice_;  ///< Its id, when we first logged in to that TPU.
   std::vector<RunRecord> runs_;
   std::map<std::string, LogOffsets> shown_;  ///< How far each run's output has been.
   std::set<std::string> recorded_;           ///< The runs whose logs are whole in the history.

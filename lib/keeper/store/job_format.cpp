@@ -111,7 +111,7 @@ STORED(Checking, pause, misses, halted, was_stopped)
 STORED(Launching, from)
 STORED(Following, from)
 STORED(Settling, end, until, is_wary, is_silent, errors)
-STORED(Recovering, from, trouble, is_resumed)
+STORED(Recovering, from, trouble, is_resumed, were_tried)
 STORED(WindingUp, end, task, pause, failures, is_cut_short, is_halted, unsaved, linger_until, warned,
        is_removing)
 STORED(Ended, end, tpu, why, is_halted, has_failed_to_delete, at)
