@@ -48,7 +48,8 @@ def test_init_asks_on_a_terminal_and_its_plan_fits_the_screen(solo):
     assert len(screen) <= 30 and "warning" not in plan and "\x1b" not in plan
     assert re.findall(r"^  ([$-] \w+)", plan, re.M) == ["$ CREATE", "- REPLACE", "- DELETE"]
     assert all(part in " ".join(plan.split()) for part in ("v4-8, NOT spot", "without limit", "every 10m", "15m later"))
-    assert "    recipe jax" in screen and any('mkdir -p results; python train.py "$@"' in line for line in screen)
+    assert "    recipe jax" in screen and '    python train.py "$@"' in screen
+    assert not any("conda" in line for line in screen)
     assert any("$ KEEP" in line for line in on_terminal(solo, "--profile", "train", "--no_delete_after", "--debug"))
 
 
