@@ -37,6 +37,7 @@ int status_of_results(Results::Status status) {
   using enum Results::Status;
   if (status == absent || status == incomplete) return kFailed;
   if (status == out_of_reach) return kNotReached;
+  if (status == stopped) return kInterrupted;
   return status == lost ? kGone : kSuccess;
 }
 

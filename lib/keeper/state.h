@@ -70,7 +70,7 @@ struct Tally {
 
 /// What has become of --fetch.
 struct Results {
-  enum class Status { pending, fetched, absent, incomplete, out_of_reach, lost };
+  enum class Status { pending, fetched, absent, incomplete, out_of_reach, lost, stopped };
 
   Status status = Status::pending;
   std::string problem;

@@ -192,6 +192,9 @@ void take_tpu_back(Turn& turn, WindingUp stage) {
 }
 
 void cut_short(Turn& turn, WindingUp stage) {
+  if (owes_fetch(turn, stage))
+    turn.progress.results = {Results::Status::stopped, "it was stopped first",
+                             turn.progress.results.fetched_at};
   stage.is_cut_short = true;
   if (stage.task > Task::mark) return begin_removal(turn, std::move(stage));
   const Task task = stage.is_halted ? Task::mark : Task::halt;

@@ -64,6 +64,13 @@ TEST_CASE_METHOD(Job, "before the first run, only the workers' own silence ends 
   CHECK(has_end(Kind::not_reached) == were_tried);
 }
 
+TEST_CASE_METHOD(Job, "a stop during the final fetch leaves the results named as not fetched", "[table]") {
+  rules.has_fetch = true;
+  REQUIRE(ends(Verdict::succeeded).copies_logs().calls<call::Fetch>());
+  CHECK(on(event::EndedByHand()).on(event::Done()).leaves(Ended::Tpu::left));
+  CHECK(last.state.progress.results.status == Results::Status::stopped);
+}
+
 TEST_CASE_METHOD(Job, "one refusal that sounds final does not leave a TPU billing", "[table]") {
   const event::Ordered denied{Refusal{Refusal::Kind::fatal, "403"}};
   ends(Verdict::succeeded).copies_logs().on(event::Done());

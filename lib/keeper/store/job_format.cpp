@@ -93,7 +93,7 @@ STORED_ENUM(
     "replaced deleted")
 STORED_ENUM(RunEnd::Verdict, "running unclear succeeded stopped lost timed_out stalled failed")
 STORED_ENUM(JobRun::Fate, "launching started set_up ended lost written_off")
-STORED_ENUM(Results::Status, "pending fetched absent incomplete out_of_reach lost")
+STORED_ENUM(Results::Status, "pending fetched absent incomplete out_of_reach lost stopped")
 STORED_ENUM(WindingUp::Task, "halt copy_logs fetch mark linger remove")
 STORED_ENUM(Ended::Tpu, "none deleted gone left left_dead handed_over unknown")
 STORED(Backoff, first, most, tries)
