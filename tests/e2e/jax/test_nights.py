@@ -178,5 +178,6 @@ def test_a_dead_keeper_with_a_live_job_and_then_a_finished_one(night):
     night.kill_keeper()
     night.expect("orphan", "give the same command again", "still running and billing")
     night.pod.workers[1].write("go", "")
-    wait_until(lambda: not any("train.py" in line for worker in night.pod.workers for line in worker.processes()), PATIENCE)
+    # A Python that is exiting has no command line any more, so wait for its supervisor too.
+    wait_until(lambda: not any(worker.processes() for worker in night.pod.workers), PATIENCE)
     night.expect("finished orphan", "is not wound up", "still running and billing")
