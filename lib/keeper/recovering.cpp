@@ -223,7 +223,9 @@ void handle(Turn& turn, Settling stage, const Event& event) {
   const bool is_silent = surveyed == nullptr;
   if (stage.is_wary && (is_silent || stage.is_silent)) stage.until = turn.now + kWarySettle.count();
   stage.is_silent = is_silent;
-  if (!is_silent && turn.now >= stage.until) return judge_run(turn, stage.end);
+  // While the cloud cannot be asked, those that answer may be of a TPU that was made anew.
+  const bool can_vouch = !is_silent && (surveyed->ours || stage.end.verdict != RunEnd::Verdict::succeeded);
+  if (can_vouch && turn.now >= stage.until) return judge_run(turn, stage.end);
   turn.go(std::move(stage), call::Observe());
 }
 

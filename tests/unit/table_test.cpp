@@ -100,12 +100,18 @@ TEST_CASE_METHOD(Job, "what a run's end leads to", "[table]") {
   }
   SECTION("under bad health the workers must answer for 15 minutes") {
     runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::ready, "TIMEOUT");
-    CHECK_FALSE(on(event::Surveyed(), 13min).has_end(Kind::succeeded));
-    CHECK(sees(Phase::ready).on(event::Surveyed(), 2min).has_end(Kind::succeeded));
+    CHECK_FALSE(on(event::Surveyed{.ours = JobRun{.id = "run"}}, 13min).has_end(Kind::succeeded));
+    CHECK(sees(Phase::ready).on(event::Surveyed{.ours = JobRun{.id = "run"}}, 2min).has_end(Kind::succeeded));
   }
   SECTION("with no login, the end waits for the workers' word") {
     CHECK(runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::unknown).calls<call::Observe>());
-    CHECK(sees(Phase::unknown, "", 15min).on(event::Surveyed()).has_end(Kind::succeeded));
+    CHECK(sees(Phase::unknown, "", 15min)
+              .on(event::Surveyed{.ours = JobRun{.id = "run"}})
+              .has_end(Kind::succeeded));
+  }
+  SECTION("with the API down, the workers of a TPU that was made anew confirm nothing") {
+    runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::unknown, "", 15min).on(event::Surveyed());
+    CHECK(last.state.end() == nullptr);
   }
 }
 
