@@ -14,6 +14,8 @@ constexpr int kMostInspectionsAfterRun = 60;
 /// dear.
 constexpr int kMostRemovals = 3;
 
+constexpr const char* kNotInspected = "its workers do not answer, so it is not known what runs there";
+
 void observe_later(Turn& turn, WindingUp stage) {
   const Duration pause = stage.pause.next();
   turn.go(std::move(stage), call::Observe(), pause);
@@ -71,6 +73,9 @@ void on_alive(Turn& turn, WindingUp stage, const event::Observed& seen) {
   if (is_doomed || (pod.phase == PodState::Phase::coming && !is_doubted && tpu.id.empty() && tpu.is_made))
     return remove_pod(turn, std::move(stage), "--delete_after: " + pod.text + "; deleting it");
   if (pod.phase == PodState::Phase::coming && !is_doubted) return put_off(turn, std::move(stage), pod.text);
+  // Only after a fresh look, since the silence may have been that of a TPU that has died.
+  if (!is_doubted && stage.failures >= (tpu.has_run ? kMostInspectionsAfterRun : kMostInspections))
+    return finish(turn, stage, Ended::Tpu::left, kNotInspected);
   const bool warns = stage.warned == 0;
   turn.go(std::move(stage), call::Inspect{warns});
 }
@@ -191,11 +196,8 @@ void handle_removal(Turn& turn, WindingUp stage, const Event& event) {
   if (tpu.doubted_since != 0 && (is_written_off(tpu) || turn.since(tpu.doubted_since) >= kUnhealthyPatience))
     return remove_pod(turn, std::move(stage),
                       "--delete_after: the TPU is unhealthy and out of reach; deleting it");
-  const std::string why = "its workers do not answer, so it is not known what runs there";
-  if (tpu.doubted_since == 0 &&
-      ++stage.failures >= (tpu.has_run ? kMostInspectionsAfterRun : kMostInspections))
-    return finish(turn, stage, Ended::Tpu::left, why);
-  put_off(turn, std::move(stage), why);
+  if (tpu.doubted_since == 0) ++stage.failures;
+  put_off(turn, std::move(stage), kNotInspected);
 }
 
 }  // namespace tpu
