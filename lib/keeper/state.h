@@ -115,8 +115,8 @@ struct Acquiring {
   size_t refusals = 0;
   bool had_stockout = false;  ///< In this round of the zones.
   UnixMs asked = 0;
-  UnixMs request_seen =
-      0;  ///< When a request or a lane's TPU was last seen, unless we have removed it since.
+  /// When a request or a lane's TPU was last seen, unless we have removed it since.
+  UnixMs request_seen = 0;
   UnixMs doubted_since = 0;
   std::string condemned;     ///< The id of one that is alive by the API's word, and of no use.
   bool owes_recall = false;  ///< The job may yet end on that one, and the bucket would know.

@@ -5,6 +5,12 @@
 namespace tpu {
 namespace {
 
+/// The check of the workers that is under way, or that has been broken off to look at their TPU.
+const Checking* check_in(const KeeperStage& stage) {
+  const auto* recovering = std::get_if<Recovering>(&stage);
+  return recovering != nullptr ? &recovering->from : std::get_if<Checking>(&stage);
+}
+
 /// Whatever the last keeper was doing may or may not have happened, so each stage starts with a look.
 void on_started(Turn& turn, const KeeperStage& stage, const event::Started& start) {
   Progress& progress = turn.progress;
@@ -30,8 +36,7 @@ void on_started(Turn& turn, const KeeperStage& stage, const event::Started& star
   if (const auto* checking = std::get_if<Checking>(&stage);
       checking != nullptr && turn.rules.role == JobRole::point)
     return check_workers(turn, *checking);
-  const auto* recovering = std::get_if<Recovering>(&stage);
-  const Checking* from = recovering != nullptr ? &recovering->from : std::get_if<Checking>(&stage);
+  const Checking* from = check_in(stage);
   if (from != nullptr && from->is_unobserved) {
     progress.tpu = {};
     return resume(turn, Acquiring());
@@ -47,6 +52,13 @@ void on_ended_by_hand(Turn& turn, const KeeperStage& stage, JobEnd::Kind kind) {
   wind_up(turn, kind, reason);
 }
 
+void on_deadline(Turn& turn, const KeeperStage& stage) {
+  // It may well have been its user who stopped the run, and then the TPU must stay.
+  if (const Checking* check = check_in(stage); check != nullptr && check->was_stopped)
+    return wind_up(turn, JobEnd::Kind::stopped, "stopped");
+  wind_up(turn, JobEnd::Kind::deadline, "--deadline has passed");
+}
+
 }  // namespace
 
 Transition next(const KeeperRules& rules, KeeperState state, const Event& event, UnixMs now) {
@@ -60,7 +72,7 @@ Transition next(const KeeperRules& rules, KeeperState state, const Event& event,
   } else if (const auto* by_hand = std::get_if<event::EndedByHand>(&event)) {
     on_ended_by_hand(turn, state.stage, by_hand->kind);
   } else if (std::holds_alternative<event::DeadlinePassed>(event)) {
-    wind_up(turn, JobEnd::Kind::deadline, "--deadline has passed");
+    on_deadline(turn, state.stage);
   } else {
     std::visit(
         [&]<typename Kind>(Kind& stage) {

@@ -99,7 +99,7 @@ void visit_point(auto& value, const auto& visit) {
 void visit_lane(auto& value, const auto& visit) {
   static const Lane usual;
   VISIT_MEMBERS(name, stage, is_wanted, task, is_cancelled, is_stalled, has_opened, since, point,
-                false_starts, tpu, stray, stray_point, has_failure, unsaved, problem, closed)
+                false_starts, was_left, tpu, stray, stray_point, has_failure, unsaved, problem, closed)
 }
 
 void visit_progress(auto& value, const auto& visit) {

@@ -38,6 +38,7 @@ void want_lanes(SweepState& state, const Strings& names, bool deletes) {
     if (lane.stage == Lane::Stage::shut) {
       const bool is_owed = (is_left && deletes) || !lane.stray.id.empty();
       if (!is_owed) lane.tpu = {};
+      lane.was_left = is_left;
       // One that may still be billing is looked up at the end, and named again.
       if (is_owed || is_left) lane.stage = Lane::Stage::doubtful;
     }

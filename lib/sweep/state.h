@@ -72,6 +72,7 @@ struct Lane {
   UnixMs since = 0;         ///< When its task began.
   int point = kNone;        ///< The one that is running on it.
   int false_starts = 0;     ///< Points in a row that could not start on a TPU that was there.
+  bool was_left = false;    ///< An earlier command left its TPU, so that may be billing.
   JobTpu tpu;
   JobRun stray;  ///< A run that may still be live there.
   int stray_point = kNone;

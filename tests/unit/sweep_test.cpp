@@ -155,6 +155,21 @@ TEST_CASE("a repeat that needs no TPU still looks up one that was left running",
   advance(sweep.rules, sweep.state, sweep_event::Started(), 1);
   REQUIRE(sweep.state.lanes[0].stage == Lane::Stage::closing);
   CHECK(sweep.state_of_task(sweep.state.lanes[0].task).progress.tpu.id.empty());
+  const auto close_with = [&](const std::string& why) {
+    sweep.state = decode_journal(encode_journal(sweep.state));
+    const Ended ended{.tpu = Ended::Tpu::none, .why = why};
+    advance(sweep.rules, sweep.state, sweep_event::Reported{sweep.state.lanes[0].task, {{}, ended}}, 1);
+    return sweep.state.lanes[0].closed.value().tpu;
+  };
+  SECTION("and says no more of one that has gone") {
+    CHECK(close_with("") == Ended::Tpu::none);
+  }
+  SECTION("and names it each time that the cloud cannot be asked") {
+    CHECK(close_with("no network") == Ended::Tpu::unknown);
+    begin_round(sweep.rules, sweep.state, {read_points({"X=1"}), {""}});
+    advance(sweep.rules, sweep.state, sweep_event::Started(), 1);
+    CHECK(close_with("no network") == Ended::Tpu::unknown);
+  }
 }
 
 TEST_CASE("a journal gives values back exactly, and is refused if it is damaged or of a later release",

@@ -56,6 +56,17 @@ TEST_CASE_METHOD(Job, "what a run's end leads to", "[table]") {
   SECTION("the deadline halts the run") {
     CHECK(runs().on(event::DeadlinePassed()).calls<call::Halt>());
   }
+  SECTION("a stop that could not be confirmed by the deadline keeps the TPU") {
+    runs().on(event::Followed{{Verdict::stopped}});
+    const int silences = GENERATE(0, 1, 2);
+    if (silences > 0) on(event::Unreachable{"no answer"});
+    if (silences > 1) sees(Phase::unknown);
+    CHECK(on(event::DeadlinePassed()).has_end(Kind::stopped));
+    CHECK(on(event::Unreachable{"no answer"})
+              .sees(Phase::dead)
+              .sees(Phase::dead)
+              .leaves(Ended::Tpu::left_dead));
+  }
   SECTION("an exit 0 before a preemption is no success") {
     CHECK(runs().on(event::Followed{{Verdict::succeeded}}).sees(Phase::dead).calls<call::Remove>());
     CHECK(last.state.end() == nullptr);
