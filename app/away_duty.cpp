@@ -6,6 +6,7 @@
 #include "away_owner.h"
 #include "config/dotenv.h"
 #include "exit_status.h"
+#include "sweep/sweep_folder.h"
 
 namespace tpu {
 namespace {
@@ -20,6 +21,15 @@ void dismiss_woken_keeper(Loop& loop, const Duty& duty, const DutyNote& note) {
     const JobFolder folder(other.folder());
     if (const int pid = folder.keeper(); pid > 0) kill(pid, SIGTERM);
     folder.await_no_keeper(loop);
+  }
+}
+
+bool has_folder_ended(const fs::path& folder) {
+  try {
+    return is_sweep_folder(folder) ? SweepFolder(folder).read_journal().has_ended()
+                                   : JobFolder(folder).state().in<Ended>() != nullptr;
+  } catch (const BadInput&) {
+    return !is_present(folder / "format");
   }
 }
 

@@ -8,6 +8,7 @@
 #include "companion/stored_results.h"
 #include "exit_status.h"
 #include "job/inspect.h"
+#include "jobs.h"
 #include "report/inspection.h"
 #include "report/json_events.h"
 #include "sweep.h"
@@ -211,13 +212,9 @@ int attach_from_bucket(Context& context, const AttachRequest& request, HomeRecor
   BucketJob found(context, std::move(record), request);
   LogSpec spec;
   spec.tail = request.tail;
-  struct TimeUp {};
   int status = kSuccess;
-  try {
-    const Loop::Pending limit =
-        request.has_limit() ? context.loop.after(request.timeout, [] { throw TimeUp(); }) : nullptr;
-    status = follow_logs_in_bucket(context, found, spec, /*wants_setup=*/false);
-  } catch (const TimeUp&) {
+  if (!ends_in_time(context, request,
+                    [&] { status = follow_logs_in_bucket(context, found, spec, /*wants_setup=*/false); })) {
     context.console.say("left the job as it is; to end it: tpu-config stop " + found.job().name);
     return kTimedOut;
   }

@@ -1,10 +1,10 @@
 #include "context.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
-#include <unistd.h>
 #include "base/ranges.h"
 #include "exit_status.h"
 #include "report/json_events.h"
@@ -104,7 +104,7 @@ int Context::conclude(const Outcome& outcome, SummaryContext summary) {
   const int status = exit_status(outcome);
   if (status == kReaderLeft) return status;
   if (status == kBadInput) {
-    complain(std::ranges::find_if(outcome.pod.workers, lost_its_name)->trouble.cause, status);
+    complain(std::ranges::find_if(outcome.pod.workers, &Result::was_turned_away)->trouble.cause, status);
     return status;
   }
   const Health& health = outcome.pod.health;

@@ -37,15 +37,11 @@ inline int report_errors(const std::function<void(std::string_view, int)>& say,
   }
 }
 
-inline bool lost_its_name(const Result& worker) {
-  return worker.was_kept_from_starting(NotStarted::Cause::name_taken);
-}
-
 /// One status for the pod. Workers that we stopped yield to whatever made us stop them.
 inline int exit_status(const Outcome& outcome) {
   const PodResult& pod = outcome.pod;
   if (pod.end == PodResult::End::interrupted) return kInterrupted;
-  if (std::ranges::any_of(pod.workers, lost_its_name) &&
+  if (std::ranges::any_of(pod.workers, &Result::was_turned_away) &&
       std::ranges::all_of(pod.workers, &Result::is<NotStarted>))
     return kBadInput;
   if (!pod.health.gone.empty()) return kGone;

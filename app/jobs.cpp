@@ -135,6 +135,18 @@ void hurry(Context& context) {
   site.provider.accept_missing_workers();
 }
 
+bool ends_in_time(Context& context, const AttachRequest& request, const std::function<void()>& follow) {
+  struct TimeUp {};
+  try {
+    const Loop::Pending limit =
+        request.has_limit() ? context.loop.after(request.timeout, [] { throw TimeUp(); }) : nullptr;
+    follow();
+    return true;
+  } catch (const TimeUp&) {
+    return false;
+  }
+}
+
 JobStatus status_by_folder(const StoredJob& stored) {
   using Tpu = JobStatus::Tpu;
   JobStatus status{.stored = stored,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/requests.h"
 #include "context.h"
 #include "job/logs.h"
 #include "report/job_status.h"
@@ -40,6 +41,9 @@ Sighting find_run_of(Site& site, const StoredJob*& job, const std::string& wante
 
 /// For a verb that someone is waiting for.
 void hurry(Context& context);
+
+/// Calls `follow`, and breaks it off at the --timeout of attach.
+bool ends_in_time(Context& context, const AttachRequest& request, const std::function<void()>& follow);
 
 /// With what the folder alone knows of the TPU.
 JobStatus status_by_folder(const StoredJob& stored);

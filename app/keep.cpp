@@ -63,17 +63,23 @@ int run_held(Context& context, HeldJob held, Job job, Duration detach_after, boo
   return run(context, std::move(held), std::move(job), detach_after, is_unasked);
 }
 
-/// Says how it has ended, and gives the exit status; nothing if there is more to do.
-std::optional<int> tell_of_end(Context& context, const JobFolder& folder, const Job& job) {
-  if (!has_folder_ended(folder.path())) return std::nullopt;
+struct Review {
+  std::optional<int> status;  ///< If there is no more to do.
+  bool is_over = false;       ///< No more runs are launched.
+};
+
+/// Says how it has ended, if it has.
+Review review(Context& context, const JobFolder& folder, const Job& job) {
   if (is_sweep(job)) {
     const SweepState state = SweepFolder(folder.path()).read_journal();
+    if (!state.has_ended()) return {.is_over = state.is_over()};
     tell_of_sweep(context, job, state);
-    return exit_status_of(state);
+    return {exit_status_of(state)};
   }
   const StoredJob stored{folder, job, folder.state()};
+  if (stored.state.in<Ended>() == nullptr) return {.is_over = stored.state.is_over()};
   context.console.say(describe_job(status_by_folder(stored)));
-  return exit_status_of(stored.state);
+  return {exit_status_of(stored.state)};
 }
 
 Job resolve_launch(Context& context, const RunRequest& request, Plan steps, std::optional<Plan> setup) {
@@ -170,9 +176,9 @@ int keep_folder(Context& context, const KeepRequest& request, const Keeping& kee
     held.lock = held.folder.lock();
     if (!held.lock)
       throw BadInput(fmt::format("{} has a keeper already (pid {})", job.name, held.folder.keeper()));
-    if (const auto status = tell_of_end(context, held.folder, job)) return *status;
-    const bool is_over = has_points ? sweep.read_journal().is_over() : held.folder.state().is_over();
-    if (!is_over) take_values(job, keeping, context.problems);
+    const Review found = review(context, held.folder, job);
+    if (found.status) return *found.status;
+    if (!found.is_over) take_values(job, keeping, context.problems);
     context.problems.throw_if_any();
   }
   keeping.on_held(held.folder.path());
@@ -185,15 +191,6 @@ int keep_folder(Context& context, const KeepRequest& request, const Keeping& kee
   const auto lease = resume_lease(context, job);
   const bool is_unasked = !keeping.is_sent && job.keep.is_elsewhere();
   return run_held(context, std::move(held), std::move(job), keeping.detach_after, is_unasked);
-}
-
-bool has_folder_ended(const fs::path& folder) {
-  try {
-    return is_sweep_folder(folder) ? SweepFolder(folder).read_journal().has_ended()
-                                   : JobFolder(folder).state().in<Ended>() != nullptr;
-  } catch (const BadInput&) {
-    return !is_present(folder / "format");
-  }
 }
 
 int keep_verb(Context& context, const KeepRequest& request) {

@@ -32,7 +32,4 @@ int keep(Context& context, const RunRequest& request, Plan steps, std::optional<
 /// Keeps a stored job or sweep to its very end, and gives the exit status.
 int keep_folder(Context& context, const KeepRequest& request, const Keeping& keeping);
 
-/// Whether nothing is left to keep there.
-bool has_folder_ended(const fs::path& folder);
-
 }  // namespace tpu

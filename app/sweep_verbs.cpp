@@ -208,21 +208,21 @@ std::optional<int> attach_to_sweep(Context& context, const AttachRequest& reques
   }
   if (!begin_on_sweep(context, sweep->job, "attach")) return kSuccess;
 
-  bool is_time_up = false;
   LogSpec spec;
   spec.follow = true;
   spec.tail = request.tail;
-  try {
-    const auto time_up = [&] {
-      is_time_up = true;
-      throw Interrupted();
-    };
-    const Loop::Pending limit = request.has_limit() ? context.loop.after(request.timeout, time_up) : nullptr;
-    if (print_keeper_log(context, sweep->folder, spec) == kReaderLeft) return kReaderLeft;
-  } catch (const Interrupted&) {
+  int printed = kSuccess;
+  const auto leave_with = [&](int status) {
     context.console.say("left the sweep as it is; to end it: tpu-config stop " + sweep->job.name);
-    return is_time_up ? kTimedOut : kInterrupted;
+    return status;
+  };
+  try {
+    if (!ends_in_time(context, request, [&] { printed = print_keeper_log(context, sweep->folder, spec); }))
+      return leave_with(kTimedOut);
+  } catch (const Interrupted&) {
+    return leave_with(kInterrupted);
   }
+  if (printed == kReaderLeft) return kReaderLeft;
   const std::optional<int> status = exit_status_of(sweep->folder.read_journal());
   if (!status)
     context.console.say(

@@ -23,9 +23,7 @@ namespace {
 void count_lost_name_as_stop(PodResult& result) {
   if (std::ranges::all_of(result.workers, &Result::is<NotStarted>)) return;
   for (Result& worker : result.workers) {
-    if (!worker.was_kept_from_starting(NotStarted::Cause::name_taken) ||
-        !worker.trouble.cause.starts_with("a run named"))
-      continue;
+    if (!worker.was_kept_from_starting(NotStarted::Cause::name_taken)) continue;
     worker.ending = NotStarted{NotStarted::Cause::stopped};
     worker.trouble = {"a later run has taken its name"};
   }

@@ -1,7 +1,6 @@
 #include "process/hook.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 namespace tpu {
 
@@ -19,9 +18,7 @@ void Hook::call(const std::string& input) {
 void Hook::start(std::list<Call>::iterator call, const std::string& input) {
   constexpr size_t kMostKept = 300;
   try {
-    call->input = temporary_file();
-    write_all(call->input.get(), input);
-    lseek(call->input.get(), 0, SEEK_SET);
+    call->input = input_file(input);
     const auto said = std::make_shared<std::string>();
     call->running.emplace(
         loop_, Command{.argv = {"/bin/sh", "-c", command_}, .stdio = {call->input.get(), -1, -1}},

@@ -38,7 +38,7 @@ struct Skipped {};
 struct Detached {};
 /// The script surely did not start.
 struct NotStarted {
-  enum class Cause { unreachable, refused, name_taken, stopped };
+  enum class Cause { unreachable, refused, name_taken, folder_in_use, stopped };
   Cause cause;
 };
 using Ending = std::variant<Lost, Exited, Halted, Skipped, Detached, NotStarted>;
@@ -73,6 +73,11 @@ struct Result {
     return std::holds_alternative<Kind>(ending);
   }
   bool was_kept_from_starting(NotStarted::Cause cause) const;
+  /// Another run has its name, or uses the folder that it uploads to.
+  bool was_turned_away() const {
+    return was_kept_from_starting(NotStarted::Cause::name_taken) ||
+           was_kept_from_starting(NotStarted::Cause::folder_in_use);
+  }
   Status status() const;
   std::optional<int> exit_code() const;
   bool may_be_running() const;

@@ -140,7 +140,7 @@ void Worker::poll_delivery() {
 }
 
 void Worker::deliver(Delivery::Move move) {
-  if (!move.refusal.empty()) return leave(NotStarted::Cause::name_taken, move.refusal);
+  if (!move.refusal.empty()) return leave(NotStarted::Cause::folder_in_use, move.refusal);
   if (!move.notice.empty()) surroundings_.on_notice(index_, move.notice);
   if (move.waits) {
     if (stage_ != Stage::relaying) enter(Stage::relaying);

@@ -9,6 +9,7 @@ namespace tpu {
 namespace {
 
 constexpr size_t kLongestTaskLine = size_t{1} << 20U;
+constexpr std::string_view kUnasked = "unasked";
 
 /// Each NAME=VALUE ends in a NUL, and one more ends the list.
 std::string encode_values(const Variables& values) {
@@ -22,25 +23,24 @@ std::string encode_values(const Variables& values) {
 TaskStart read_task_start() {
   struct stat input {};
   const bool is_socket = fstat(STDIN_FILENO, &input) == 0 && S_ISSOCK(input.st_mode);
-  TaskStart start;
-  Variables facts;
   std::string bytes;
-  for (Variables* list : {&start.steps, &start.setup, &facts}) {
-    for (bool is_whole = false; !is_whole;) {
-      if (const size_t end = bytes.find('\0'); end != std::string::npos) {
-        is_whole = end == 0;
-        if (!is_whole) list->insert(cut(std::string_view(bytes).substr(0, end), '='));
-        bytes.erase(0, end + 1);
-        continue;
-      }
+  const auto next_field = [&] {
+    while (bytes.find('\0') == std::string::npos) {
       std::array<char, 4096> block{};
       const ssize_t size = is_socket ? read(STDIN_FILENO, block.data(), block.size()) : 0;
       if (size > 0) bytes.append(block.data(), size);
       if (size == 0 || (size < 0 && errno != EINTR))
         throw BadInput("that is a part of a sweep; give the sweep's own folder, which is two above it");
     }
+    std::string field = bytes.substr(0, bytes.find('\0'));
+    bytes.erase(0, field.size() + 1);
+    return field;
+  };
+  TaskStart start{.is_unasked = next_field() == kUnasked};
+  for (Variables* list : {&start.steps, &start.setup}) {
+    for (std::string field = next_field(); !field.empty(); field = next_field())
+      list->insert(cut(field, '='));
   }
-  start.is_unasked = facts.contains("unasked");
   return start;
 }
 
@@ -62,8 +62,8 @@ TaskProcess::TaskProcess(Loop& loop, const fs::path& folder, const Strings& flag
     is_waiting = is_waiting || news.find(kLongWait) != std::string_view::npos;
     on_news_();
   });
-  control_->write(encode_values(start.steps) + encode_values(start.setup) +
-                  encode_values(start.is_unasked ? Variables{{"unasked", ""}} : Variables()));
+  control_->write(std::string(start.is_unasked ? kUnasked : "") + '\0' + encode_values(start.steps) +
+                  encode_values(start.setup));
   for (const Channel channel : kChannels) {
     outputs_[channel].emplace(loop, std::move(outputs[channel].first),
                               [this, channel](std::string_view bytes) { on_output(channel, bytes); });

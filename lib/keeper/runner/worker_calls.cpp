@@ -176,8 +176,7 @@ Event WorkerCalls::answer(const call::Launch& order) {
   if (!outcome.run.empty() && !std::ranges::all_of(pod.workers, &Result::is<NotStarted>))
     return event::Launched();
   for (const Result& worker : pod.workers) {
-    if (worker.was_kept_from_starting(NotStarted::Cause::name_taken))
-      return event::Refused{worker.trouble.cause, /*is_for_another_job=*/true};
+    if (worker.was_turned_away()) return event::Refused{worker.trouble.cause, /*is_for_another_job=*/true};
   }
   return event::Launched{end_of(outcome, nullptr)};
 }
