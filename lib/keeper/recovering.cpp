@@ -45,7 +45,8 @@ Finding examine(Turn& turn, const event::Observed& seen, bool is_silent) {
   if (pod.is_dying || (!pod.id.empty() && pod.id != tpu.id)) return Finding::lost;
   tpu.is_gone = false;
   // After so long this computer may have slept, and the silence be only that of its waking.
-  const bool has_slept = tpu.looked_at != 0 && turn.since(tpu.looked_at) > kLongestRound;
+  const bool has_slept =
+      tpu.doubted_since != 0 && tpu.looked_at != 0 && turn.since(tpu.looked_at) > kLongestRound;
   tpu.looked_at = has_slept ? 0 : turn.now;
   if (turn.has_lasted(is_silent && !pod.bad_health.empty(), tpu.doubted_since, kUnhealthyPatience) &&
       !has_slept)

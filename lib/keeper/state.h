@@ -221,6 +221,10 @@ struct KeeperState {
     return in<Ended>() != nullptr ||
            (in<WindingUp>() != nullptr && in<WindingUp>()->task > WindingUp::Task::mark);
   }
+  /// Whether it has taken its TPU for lost, and would go back to its workers if they answered after all.
+  bool may_take_tpu_back() const {
+    return in<WindingUp>() != nullptr && progress.tpu.is_gone && !progress.tpu.id.empty();
+  }
   bool is_lingering() const {
     return in<WindingUp>() != nullptr && in<WindingUp>()->task == WindingUp::Task::linger;
   }

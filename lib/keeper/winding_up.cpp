@@ -129,11 +129,11 @@ void do_task(Turn& turn, WindingUp stage, Duration pause) {
 
 namespace {
 
-void try_task_again(Turn& turn, WindingUp stage, const std::string& trouble) {
+void try_task_again(Turn& turn, WindingUp stage, const std::string& trouble, bool is_counted = true) {
   const JobTpu& tpu = turn.progress.tpu;
   const Cleanup cleanup = cleanup_of(turn, stage);
   const bool is_owed = owes_fetch(turn, stage) || (cleanup.deletes && (tpu.has_run || !tpu.is_made));
-  if (stage.task != Task::linger && (!is_owed || ++stage.failures >= kMostSilentRounds))
+  if (stage.task != Task::linger && (!is_owed || (is_counted && ++stage.failures >= kMostSilentRounds)))
     return leave_workers(turn, std::move(stage), trouble);
   turn.say(trouble + "; trying on");
   const Duration pause = stage.pause.next();
@@ -154,11 +154,14 @@ void on_observed_while_saving(Turn& turn, WindingUp stage, const event::Observed
   const bool is_alive = pod.phase == unknown || ((pod.phase == ready || pod.phase == coming) && is_same);
   tpu.is_taken = was_taken(tpu, seen);
   // A sweep takes such a TPU for preempted and replaces it, so there is nothing to wait for.
-  const bool is_given_up = turn.rules.role == JobRole::point &&
-                           turn.has_lasted(!pod.bad_health.empty(), tpu.doubted_since, kUnhealthyPatience);
+  const bool may_give_up = turn.rules.role != JobRole::job && !stage.is_by_hand() && stage.unsaved.empty();
+  const bool is_doubted = may_give_up && !pod.bad_health.empty();
+  const bool is_given_up = may_give_up && turn.has_lasted(is_doubted, tpu.doubted_since, kUnhealthyPatience);
   if (!is_alive || is_given_up) return leave_workers(turn, std::move(stage), "");
   tpu.is_gone = false;
-  try_task_again(turn, std::move(stage), pod.text + "; its workers do not answer");
+  // The doubt begins anew with each keeper, so the rounds could run out first.
+  try_task_again(turn, std::move(stage), pod.text + "; its workers do not answer",
+                 /*is_counted=*/!is_doubted);
 }
 
 void on_logs_copied(Turn& turn, WindingUp stage, const event::Followed& copied) {

@@ -1,4 +1,5 @@
 #include "keeper/runner/findings.h"
+#include "keeper/runner/queue.h"
 #include "keeper/store/job_format.h"
 #include "keeper/store/storing.h"
 #include "report/job_status.h"
@@ -153,6 +154,26 @@ TEST_CASE_METHOD(JobScene, "the workers' records tell a job's own runs from a na
   CHECK_FALSE(survey({job_record("a", 1, false, job), job_record(id, 2, true, job)}).is_replaced);
   CHECK(survey({job_record(id, 2, false, job), job_record("b", 3, true, job)}).is_replaced);
   CHECK(survey({job_record(id, 2, false, job, {"stopped"})}).is_stopped);
+}
+
+TEST_CASE_METHOD(JobScene, "--after waits for a keeper that may yet get its TPU back") {
+  const WindingUp removing{{JobEnd::Kind::pod_lost}, WindingUp::Task::remove};
+  StoredJob ahead{
+      JobFolder("f"), resolved(), {{.tpu = {.id = "1", .is_gone = true}}, removing}, /*keeper=*/7};
+  Job queued{.id = "later", .name = "eval"};
+  queued.keep.after = "train";
+  const auto has_to_wait = [&] {
+    return find_forerunner(queued, {ahead}, /*is_joining=*/false).answer.state ==
+           event::Awaited::State::going_on;
+  };
+  CHECK(has_to_wait());
+  SECTION("and not for one that is dead") {
+    ahead.keeper = 0;
+  }
+  SECTION("nor for one that only has the delete left") {
+    ahead.state.progress.tpu.is_gone = false;
+  }
+  CHECK_FALSE(has_to_wait());
 }
 
 TEST_CASE_METHOD(JobScene, "results keep a TPU until they, or the same paths, have been fetched") {

@@ -116,6 +116,8 @@ TEST_CASE_METHOD(Job, "when a silent TPU is replaced", "[table]") {
   }
   SECTION("not on waking from a long sleep") {
     const Duration sleep = GENERATE(Duration(13min), Duration(8h));
+    const bool was_seen_long_before = GENERATE(false, true);
+    if (was_seen_long_before) sees(Phase::ready).on(event::Unreachable{"no answer"}, 1h);
     CHECK(
         sees(Phase::ready, "TIMEOUT").is_silent().sees(Phase::ready, "TIMEOUT", sleep).calls<call::Survey>());
   }
@@ -177,9 +179,40 @@ TEST_CASE_METHOD(Job, "a point's results are lost with an unhealthy TPU, and a j
   last.state = {{.job = "job", .attempt = 1, .run = {.id = "run"}, .tpu = {.id = "1", .has_run = true}},
                 WindingUp{.task = WindingUp::Task::fetch}};
   REQUIRE(starts().is_silent().sees(Phase::ready, "TIMEOUT").calls<call::Fetch>());
+  if (rules.role == JobRole::point) {
+    for (int keepers = 0; keepers < 100; ++keepers)
+      REQUIRE(starts().is_silent().sees(Phase::ready, "TIMEOUT").calls<call::Fetch>());
+  }
   is_silent().sees(Phase::ready, "TIMEOUT", kUnhealthyPatience);
   CHECK(last.state.progress.results.status ==
         (rules.role == JobRole::point ? Results::Status::lost : Results::Status::pending));
+}
+
+TEST_CASE_METHOD(Job, "a sweep closes a TPU that stays unhealthy and out of reach", "[table]") {
+  rules.role = JobRole::lane;
+  WindingUp closing{.is_halted = false};
+  const auto outlast_patience = [&] {
+    last.state = {{.job = "job", .run = {.id = "setup"}, .tpu = {.id = "1", .has_run = true}}, closing};
+    starts()
+        .is_silent()
+        .sees(Phase::ready, "TIMEOUT")
+        .is_silent()
+        .sees(Phase::ready, "TIMEOUT", kUnhealthyPatience);
+  };
+  SECTION("by deleting it") {
+    outlast_patience();
+    CHECK(sees(Phase::ready, "TIMEOUT").is_silent().calls<call::Remove>());
+  }
+  SECTION("but not with a point's results on it") {
+    closing.unsaved = "results";
+    outlast_patience();
+    CHECK(calls<call::Halt>());
+  }
+  SECTION("nor after a stop, which comes to an end") {
+    outlast_patience();
+    on(event::EndedByHand()).sees(Phase::ready, "TIMEOUT");
+    CHECK(is_silent().sees(Phase::ready, "TIMEOUT").leaves(Ended::Tpu::left));
+  }
 }
 
 TEST_CASE_METHOD(Job, "results are fetched while the end settles, and looked at again after it", "[table]") {

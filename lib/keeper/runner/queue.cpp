@@ -49,7 +49,7 @@ Forerunner find_forerunner(const Job& job, const std::vector<StoredJob>& jobs, b
   }
   if (!found.stored) return found;
   const StoredJob& ahead = *found.stored;
-  if (!ahead.state.is_over()) {
+  if (!ahead.state.is_over() || (ahead.state.may_take_tpu_back() && ahead.keeper != 0)) {
     const std::string needs = fmt::format("{} has no keeper, so it never ends; give its command again", name);
     return {ahead, {Turnout::going_on, ahead.keeper == 0 ? needs : ""}, true};
   }

@@ -47,7 +47,7 @@ class Model {
       };
       require(std::ranges::none_of(world_.state.points, is_here), "no TPU is deleted under a point");
     }
-    place_.tpu.reset();
+    world_.delete_tpu(place_);
     place_.removed = world_.now;
     return event::Ordered();
   }
@@ -143,12 +143,7 @@ class Model {
     return event::Fetched();
   }
 
-  Event ask(const call::SetAside& /*call*/) const {
-    const Run* run = current();
-    if (run != nullptr && run->verdict == Verdict::succeeded && run->is_whole)
-      world_.ran_whole.insert(run->point);
-    return event::Done();
-  }
+  static Event ask(const call::SetAside& /*call*/) { return event::Done(); }
 
   Event ask(const call::Inspect& /*call*/) const {
     const bool is_used = std::ranges::any_of(runs(), [&](const Run& run) { return run.ends > world_.now; });

@@ -118,7 +118,7 @@ class Night {
     if (!is_sound || world_.state.lanes[lane].stage != Lane::Stage::ready || is_asked_for) return;
     world_.note("someone deletes a TPU");
     all_can_succeed_ = false;
-    place.tpu.reset();
+    world_.delete_tpu(place);
     place.is_taken = true;
   }
 
@@ -140,12 +140,12 @@ class Night {
   }
 
   bool has_run_whole(int point) const {
-    const auto is_whole = [&](const Run& run) {
-      return run.point == point && run.is_whole && run.verdict == RunEnd::Verdict::succeeded;
+    const auto has_it = [&](const Place& place) {
+      return place.tpu && std::ranges::any_of(place.tpu->runs, [&](const Run& run) {
+               return run.point == point && world_.has_done_work(*place.tpu, run);
+             });
     };
-    return world_.ran_whole.contains(point) || std::ranges::any_of(world_.places, [&](const Place& place) {
-             return place.tpu && std::ranges::any_of(place.tpu->runs, is_whole);
-           });
+    return world_.ran_whole.contains(point) || std::ranges::any_of(world_.places, has_it);
   }
 
   /// With all its tasks' keepers, whose calls may or may not have been made.

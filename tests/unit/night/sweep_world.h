@@ -47,7 +47,7 @@ struct World {
   std::vector<Place> places;
   std::vector<int> failures_left;  ///< By point.
   std::set<int> fetched;           ///< The points whose whole results have arrived.
-  std::set<int> ran_whole;
+  std::set<int> ran_whole;         ///< On TPUs that are gone.
   bool is_setup_broken = false;
   bool is_stopped = false;  ///< The user's stop has been obeyed.
   UnixMs api_down_until = 0;
@@ -69,6 +69,16 @@ struct World {
   }
   bool is_dead(const Tpu& tpu) const { return tpu.dies_at != 0 && tpu.dies_at <= now; }
   bool is_live(const Tpu& tpu, const Run& run) const { return !is_dead(tpu) && run.ends > now; }
+  bool has_done_work(const Tpu& tpu, const Run& run) const {
+    return run.is_whole && run.verdict == RunEnd::Verdict::succeeded &&
+           run.ends <= (is_dead(tpu) ? tpu.dies_at : now);
+  }
+  void delete_tpu(Place& place) {
+    for (const Run& run : place.tpu ? place.tpu->runs : std::vector<Run>()) {
+      if (has_done_work(*place.tpu, run)) ran_whole.insert(run.point);
+    }
+    place.tpu.reset();
+  }
 };
 
 inline void require(bool holds, const char* rule) {
