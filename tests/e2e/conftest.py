@@ -33,6 +33,12 @@ def pod(make_pod):
     return make_pod()
 
 
+@pytest.fixture
+def solo(make_pod):
+    """A fresh pod of one worker."""
+    return make_pod(1)
+
+
 def _has_gcloud_alpha():
     """Looks at its files, because gcloud run outside the pod goes to the network."""
     gcloud = shutil.which("gcloud")

@@ -12,7 +12,7 @@ import pytest
 
 from harness import wait_until
 from harness.kept import JOB, KEPT, MADE, kill, start
-from harness.scripts import AWAIT_GO, go
+from harness.scripts import AWAIT_GO, events, go
 
 pytestmark = pytest.mark.gcloud
 
@@ -20,10 +20,6 @@ URL = "gs://test-bucket/runs"
 BUCKET = ["--bucket", URL]
 SLOW = {"timeout": 180}
 SAMPLE = Path(__file__).parent / "data/bucket-1"
-
-
-def events(result, kind):
-    return [event for event in map(json.loads, result.stdout.splitlines()) if event["event"] == kind]
 
 
 def stored_state(bucket, number=1):

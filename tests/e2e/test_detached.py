@@ -11,11 +11,6 @@ AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
 JOB = f"echo $TPU_CONFIG_RUN >>~/starts; echo up; {AWAIT_GO}; echo finished"
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def detach(pod, command, *flags):
     result = pod.run(*pod.hosts, "--detach", "--command", command, *flags)
     assert result.returncode == 0, result.stderr

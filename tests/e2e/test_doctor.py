@@ -8,11 +8,6 @@ import pytest
 from harness import wait_until
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def problems(pod, target, status, *flags, env=None):
     """What doctor printed from its first problem on."""
     result = pod.run("doctor", *target, *flags, env=env)

@@ -9,11 +9,6 @@ from harness.scripts import lines
 TPU = ["--tpu_name", "t"]
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def files(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 

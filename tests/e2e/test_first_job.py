@@ -14,11 +14,6 @@ FIRST_POD = ["--tpu_name", names.TPU, "--tpu_zone", names.ZONE, "--tpu_type", "v
 PLAIN = {"NO_COLOR": "1", "TERM": "xterm"}
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def on_terminal(pod, *args):
     result = pod.start(*args, terminal=True, env=PLAIN).finish()
     assert result.returncode == 0, result.stdout

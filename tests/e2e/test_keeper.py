@@ -13,11 +13,6 @@ gcloud = pytest.mark.gcloud
 
 
 @pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
-@pytest.fixture
 def empty(make_pod):
     return make_pod(1, absent=True)
 

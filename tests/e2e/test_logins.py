@@ -6,11 +6,6 @@ from harness import BINARY, wait_until
 from harness.scripts import AWAIT_GO, COUNT, go, lines, start_until_ready, starts
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def output(pod, command, **options):
     result = pod.run(*pod.hosts, "--output", "first", "--command", command, **options)
     assert result.returncode == 0, result.stderr

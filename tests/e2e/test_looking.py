@@ -12,11 +12,6 @@ from harness.scripts import AWAIT_GO, go
 TAKING_TURNS = "echo one; sleep 0.4; echo two >&2; sleep 0.4; echo three; sleep 0.4; printf four >&2; exit 7"
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def events(pod, *args, target=None):
     result = pod.run(*args, *(target or pod.hosts), "--output", "json")
     assert result.returncode == 0, result.stderr

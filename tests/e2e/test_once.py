@@ -7,11 +7,6 @@ from harness import wait_until
 COUNT = "echo >>~/count"
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def counts(pod):
     paths = [worker.home / "count" for worker in pod.workers]
     return [len(path.read_text()) if path.exists() else 0 for path in paths]

@@ -11,11 +11,6 @@ PROMPT = "ready> "
 FORWARD = ["--forward", "16006:6006"]
 
 
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
 def open_shell(pod, *flags):
     for worker in pod.workers:
         worker.write(".bash_profile", f"PS1='{PROMPT}'\n")

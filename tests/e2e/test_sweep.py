@@ -10,6 +10,7 @@ import pytest
 
 from harness import wait_until
 from harness.kept import MADE, OURS, keeper_pids, kill
+from harness.scripts import events
 
 gcloud = pytest.mark.gcloud
 
@@ -18,15 +19,6 @@ ANY = ["--tpu_name", "t", "--tpu_zone", "z", "--command", "true", "--debug"]
 # /run/bucket outlives the workers.
 NOTE = 'echo "$X" >>/run/bucket/starts'
 GATE = 'until [ -e "/run/bucket/go-$X" ] || [ -e /run/bucket/go ]; do sleep 0.05; done'
-
-
-@pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
-def events(result, kind):
-    return [event for event in map(json.loads, result.stdout.splitlines()) if event["event"] == kind]
 
 
 def points(pod, *target):

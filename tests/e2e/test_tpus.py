@@ -15,11 +15,6 @@ TYPE = ["--tpu_type", "v4-8", "--spot"]
 
 
 @pytest.fixture
-def solo(make_pod):
-    return make_pod(1)
-
-
-@pytest.fixture
 def empty(make_pod):
     return make_pod(1, absent=True)
 

@@ -10,8 +10,6 @@
 namespace tpu {
 namespace {
 
-constexpr const char* kAwaitGoFile = "until [[ -e go ]]; do sleep 0.05; done";
-
 std::string copied_log(const History& history, const std::string& run, Channel channel, int rank = 0) {
   std::string text;
   history.read_output(run, rank, channel, [&](const Chunk& chunk) { text += chunk.bytes; },
@@ -41,7 +39,7 @@ TEST_CASE("a log reaches the bucket while the job runs, each byte once, and sile
           "[companion]") {
   CompanionPod rig(1);
   const RunRecord run =
-      rig.launch(fmt::format("echo one; printf 'e\\0\\n\\n' >&2; {}; echo two; exit 3", kAwaitGoFile));
+      rig.launch(fmt::format("echo one; printf 'e\\0\\n\\n' >&2; {}; echo two; exit 3", kUntilGo));
   const History history = History::of_hosts({"h"});
   const auto copy = [&] { copy_stored_logs(rig.storage, rig.spec.home, {rig.run()}, history); };
   rig.pod.await([&] { return count_pieces(rig) > 0; });
@@ -80,7 +78,7 @@ TEST_CASE("what a failing bucket missed is sent later, and a tail downloads only
           "[companion]") {
   CompanionPod rig(1);
   const RunRecord run =
-      rig.launch(fmt::format("seq 20000; {0}; rm go; seq 20001 40000; {0}; echo last", kAwaitGoFile));
+      rig.launch(fmt::format("seq 20000; {0}; rm go; seq 20001 40000; {0}; echo last", kUntilGo));
   const fs::path log = rig.pod.base() / "kept" / (run.id + ".0") / "out";
   rig.pod.await([&] { return read_or_empty(log).ends_with("\n20000\n"); });
   save_all(rig);
@@ -188,7 +186,7 @@ TEST_CASE("--fetch_every needs no keeper, and a new TPU overwrites nothing", "[c
   rig.spec.results = {{"out", "out"}};
   rig.spec.fetch_every = Duration(200);
   const RunRecord first =
-      rig.launch(fmt::format("mkdir new; echo 1 | tee new/{{m,old}}; mv new out; {}", kAwaitGoFile));
+      rig.launch(fmt::format("mkdir new; echo 1 | tee new/{{m,old}}; mv new out; {}", kUntilGo));
   rig.pod.await(
       [&] { return is_present(rig.stored("results/lists")) && !fs::is_empty(rig.stored("results/lists")); });
   write_file(rig.pod.home() / "go", "");

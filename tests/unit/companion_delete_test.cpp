@@ -9,8 +9,6 @@ namespace {
 
 using PodFate = StoredRun::Tpu;
 
-constexpr const char* kUntilGo = "until [[ -e go ]]; do sleep 0.05; done";
-
 void run_and_leave(CompanionPod& rig, const std::string& script, const std::string& name = "train") {
   rig.pod.follow(rig.launch(script, name));
   rig.leave();

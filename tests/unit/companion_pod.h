@@ -21,7 +21,6 @@ if [[ $1 == compute ]]; then
   if [[ $4 == describe ]]; then cat "$cloud/state.$3"; else echo "$*" >>"$cloud/deletes"; fi
   exit
 fi
-while [[ -e $cloud/holds ]]; do sleep 0.05; done
 [[ ! -s $cloud/refuses.storage ]] || refuse storage "$(<"$cloud/refuses.storage")"
 set -- "${@/#gs:\/\//$cloud/}"
 shopt -s nullglob
@@ -42,6 +41,8 @@ case "$2 $3" in
   cat*) files=($3); [[ -e ${files[0]} ]] || refuse storage 'matched no objects'; cat "${files[@]}" ;;
 esac
 )sh";
+
+constexpr const char* kUntilGo = "until [[ -e go ]]; do sleep 0.05; done";
 
 /// A local pod with companions that waste no time, and a keeper's means to call them.
 class CompanionPod {

@@ -36,10 +36,14 @@ def lines(result: subprocess.CompletedProcess) -> list[str]:
     return sorted(result.stdout.splitlines())
 
 
+def events(result: subprocess.CompletedProcess, kind: str) -> list[dict[str, Any]]:
+    """Those of one kind from --output json."""
+    return [event for event in map(json.loads, result.stdout.splitlines()) if event["event"] == kind]
+
+
 def outcomes(result: subprocess.CompletedProcess) -> list[dict[str, Any]]:
     """The result events of --output json, in rank order."""
-    events = [json.loads(line) for line in result.stdout.splitlines()]
-    return sorted((e for e in events if e["event"] == "result"), key=lambda e: (e["slice"], e["worker"]))
+    return sorted(events(result, "result"), key=lambda e: (e["slice"], e["worker"]))
 
 
 def statuses(result: subprocess.CompletedProcess) -> list[str]:

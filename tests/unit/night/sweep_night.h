@@ -1,18 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <set>
-#include <string>
+#include "night.h"
 
 // A sweep's night: the real schedule, journal and keeper's table, against a model of a few spot TPUs.
 
 namespace tpu::sweep_night {
 
-struct Outcome {
-  std::string breach;  ///< The rule that was broken, if any.
-  std::string story;
-  std::set<std::string> occurred;
-};
+using night::Outcome;
 
 Outcome simulate(std::uint64_t seed, bool tells_story = false);
 
