@@ -154,7 +154,7 @@ done
   CHECK(first.problem.empty());
   CHECK(first.workers.size() == 2);
   CHECK(first.names == Strings{"p/*.csv", "p/out"});
-  CHECK_THAT(differences(0) + differences(1), Catch::Equals(""));
+  CHECK_THAT(differences(0) + differences(1), Catch::Matchers::Equals(""));
   CHECK(access("[here]/0/out/run.sh", X_OK) == 0);
   CHECK(copy("p/*.csv").workers.size() == 1);
   CHECK(read_or_empty("[here]/0/m.csv") == "1,2\n");

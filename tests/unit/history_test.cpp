@@ -111,7 +111,7 @@ TEST_CASE("room is made from finished runs alone") {
   history.save(past_run("new"));
   Strings ids;
   for (const PastRun& past : history.runs()) ids.push_back(past.run.id);
-  CHECK_THAT(ids, Catch::UnorderedEquals(Strings{"followed", "kept", "new"}));
+  CHECK_THAT(ids, Catch::Matchers::UnorderedEquals(Strings{"followed", "kept", "new"}));
   CHECK(std::distance(fs::directory_iterator(history.path() / "runs"), {}) == 200);
 }
 

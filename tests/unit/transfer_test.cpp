@@ -64,7 +64,7 @@ TEST_CASE("which ignore files count") {
   arrange("rm -rf p/.git");
   CHECK(sent_of("p/venv") == Strings{".gitignore", "python"});
   sandbox.write("p/.gitignore", std::string("\xFF\xFE.\0e\0", 6));
-  CHECK_THROWS_WITH(sent_of("p"), Catch::Contains(".gitignore: is UTF-16"));
+  CHECK_THROWS_WITH(sent_of("p"), Has(".gitignore: is UTF-16"));
 }
 
 TEST_CASE("secrets, results and the history stay behind, however they are reached") {
@@ -99,12 +99,11 @@ TEST_CASE("what will be missed on a worker is named, and nothing else") {
   const std::string alone = join(omissions(listed_uploads({"p"})), "\n");
   for (const char* named :
        {"left out net/models,", "beside -> ../shared", "whole -> /", "w.bin", "empty: sub"})
-    CHECK_THAT(alone, Catch::Contains(named));
-  for (const char* harmless : {"pycache", ".venv", "near", "disk", "data"})
-    CHECK_THAT(alone, !Catch::Contains(harmless));
-  CHECK_THAT(join(minor_omissions(listed_uploads({"p"})), ""), Catch::Contains("left out data,"));
+    CHECK_THAT(alone, Has(named));
+  for (const char* harmless : {"pycache", ".venv", "near", "disk", "data"}) CHECK_THAT(alone, !Has(harmless));
+  CHECK_THAT(join(minor_omissions(listed_uploads({"p"})), ""), Has("left out data,"));
   CHECK_THAT(join(omissions(listed_uploads({"p", "shared", "p/net/models:p/net/models"})), ""),
-             !Catch::Contains("beside") && !Catch::Contains("models"));
+             !Has("beside") && !Has("models"));
 }
 
 TEST_CASE("a frozen upload keeps its content, modes and times") {
