@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "exit_status.h"
 #include "report/json_events.h"
-#include "ssh/runtime_folder.h"
 #include "ssh/transport.h"
 
 namespace tpu {
@@ -65,7 +64,6 @@ Site& Context::site() {
   problems.throw_if_any();
   const auto connect = [this](const Pod& pod) {
     require_open_files(site_spec_, output, count_chosen(site_spec_.target, pod));
-    sweep_scratch_folders();
     return ssh_transport(loop, pod, site_spec_.connection.persist);
   };
   history_.emplace(history_of(*provider_, target));

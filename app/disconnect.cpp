@@ -14,7 +14,6 @@ int disconnect_verb(Context& context, const DisconnectRequest& request) {
   size_t closed = provider == nullptr ? close_connections("") : 0;
   for (const std::string& name : provider == nullptr ? Strings() : provider->connection_names())
     closed += close_connections(target_prefix(name));
-  sweep_scratch_folders();
   context.console.say("closed " + counted(closed, "connection"));
   return kSuccess;
 }

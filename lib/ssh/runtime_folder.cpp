@@ -81,11 +81,23 @@ void sweep_connections() {
   }
 }
 
+/// Removes those of clients that were killed.
+void sweep_scratch_folders() {
+  for (const fs::path& path : entries()) {
+    const std::string name = path.filename().string();
+    const auto pid =
+        name.starts_with(kScratchPrefix) ? parse_number(name.substr(kScratchPrefix.size())) : std::nullopt;
+    if (pid && kill(static_cast<pid_t>(*pid), 0) != 0) discard(path);
+  }
+}
+
 }  // namespace
 
 fs::path runtime_folder() {
   static fs::path folder;
-  if (!is_private_folder(folder)) folder = make_runtime_folder();
+  if (is_private_folder(folder)) return folder;
+  folder = make_runtime_folder();
+  sweep_scratch_folders();
   return folder;
 }
 
@@ -131,15 +143,6 @@ fs::path scratch_folder() {
   }
   fs::create_directory(path);
   return path;
-}
-
-void sweep_scratch_folders() {
-  for (const fs::path& path : entries()) {
-    const std::string name = path.filename().string();
-    const auto pid =
-        name.starts_with(kScratchPrefix) ? parse_number(name.substr(kScratchPrefix.size())) : std::nullopt;
-    if (pid && kill(static_cast<pid_t>(*pid), 0) != 0) discard(path);
-  }
 }
 
 size_t close_connections(const std::string& prefix) {

@@ -21,9 +21,6 @@ std::string target_prefix(const std::string& target);
 /// A folder in it for this process alone, made when it is needed and removed at exit.
 fs::path scratch_folder();
 
-/// Removes those of clients that were killed.
-void sweep_scratch_folders();
-
 /// Ends the masters and forgets the routes whose names start with `prefix`. Gives the number ended.
 size_t close_connections(const std::string& prefix);
 

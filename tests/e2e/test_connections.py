@@ -316,3 +316,30 @@ def test_sockets_need_a_short_private_folder(pod):
     (pod.runtime_dir / "tpu-config").mkdir()
     (pod.runtime_dir / "tpu-config").chmod(0o777)
     assert "not a private folder" in pod.run(*pod.hosts, "--command", "true").stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["KILL", "INT"])
+@pytest.mark.parametrize("verb", [["attach"], ["logs"], ["logs", "--grep", "1"]], ids=" ".join)
+def test_a_client_that_leaves_in_the_middle_of_a_log_leaves_nothing_on_the_worker(make_pod, verb, number):
+    pod = make_pod(1, link=(2, 8))  # The log would take half a minute.
+    (worker,) = pod.workers
+    pod.run(*pod.hosts, "--name", "a", "--detach", "--command", "seq 4000000 >&2").check_returncode()
+    wait_until(lambda: worker.processes() == [])
+    before = pod.link_bytes()
+    client = pod.start(*verb, "a", *pod.hosts)
+    wait_until(lambda: pod.link_bytes() > before + 100_000)
+    assert worker.processes()
+    client.send_signal(number)
+    client.finish()
+    wait_until(lambda: worker.processes() == [], timeout=20)
+
+
+@pytest.mark.gcloud
+def test_what_a_killed_client_left_is_removed_by_one_that_never_connects(solo):
+    left = solo.runtime_dir / "tpu-config/tmp-4000000"
+    left.parent.mkdir(mode=0o700)
+    left.mkdir()
+    for folder in (left.parent, left):
+        shutil.chown(folder, solo.runtime_dir.stat().st_uid)
+    solo.set_state("PREEMPTED")
+    assert (solo.run(*solo.tpu, "--command", "true").returncode, left.exists()) == (4, False)

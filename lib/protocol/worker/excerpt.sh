@@ -67,7 +67,7 @@ send_excerpt() {
 } 2>/dev/null
 
 excerpt() {
-  local sizes trimmed='' needs_all_times=$since$pattern
+  local sizes watcher trimmed='' needs_all_times=$since$pattern
   export LC_ALL=C
   open_record
   load
@@ -79,8 +79,13 @@ excerpt() {
   if is_unlogged; then
     reply unlogged
   fi
+  end_with_client -$$
+  watcher=$!
   send_excerpt err "${sizes[1]}" >&2 &
   send_excerpt out "${sizes[0]}"
   wait $!
   say "end detached 0 0 -"
+  # bash would tell the client's stderr of what it killed.
+  exec 2>/dev/null
+  kill "$watcher"
 }

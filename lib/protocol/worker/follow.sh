@@ -104,8 +104,11 @@ follow() {
       record[.tee:]='cut'
     fi
     start_senders
+    end_with_client "${senders[@]}" $$
     wait "${senders[@]}"
     say_end
+    exec 2>/dev/null
+    kill $!
   fi
   # bash would tell the client's stderr of the senders that it killed.
   exec 2>/dev/null

@@ -2,7 +2,7 @@
 # Finding places and times in a run's logs.
 # Needs: record.sh, with the run loaded; the global dir. For find_start and send_times, the fields from_out, from_err and
 #   tail_lines, and the globals trimmed and needs_all_times.
-# Gives: is_log_broken, is_unlogged, find_last_output, find_start, times_of, times_after, send_times.
+# Gives: is_log_broken, is_unlogged, find_last_output, find_start, times_of, times_after, send_times, end_with_client.
 
 is_log_broken() {
   [[ ${record[.tee:]} && ${record[.tee:]} != resumed ]]
@@ -92,3 +92,12 @@ send_times() {
   times_of "$1" | times_after "$offset"
   reply times
 } 2>/dev/null
+
+# Kills these processes when the client has gone, unless $! is killed first. If the connection stays for the next
+# run, sshd neither reads the session's stderr nor closes it, and a writer would wait there for as long as that lasts.
+end_with_client() {
+  {
+    while read -r _; do :; done
+    kill -- "$@"
+  } <&0 &>/dev/null &
+}
