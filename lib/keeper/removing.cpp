@@ -37,11 +37,6 @@ bool holds_nothing(const JobTpu& tpu) {
   return tpu.is_made && !tpu.has_run;
 }
 
-/// Whether we took this very TPU for lost.
-bool is_written_off(const JobTpu& tpu) {
-  return tpu.is_gone && !tpu.id.empty();
-}
-
 /// Why a TPU that is alive must stay; empty if it need not.
 std::string reason_to_keep(const Turn& turn, const WindingUp& stage, const PodState& pod) {
   const JobTpu& tpu = turn.progress.tpu;
@@ -58,7 +53,7 @@ void on_alive(Turn& turn, WindingUp stage, const event::Observed& seen) {
   JobTpu& tpu = turn.progress.tpu;
   const Cleanup cleanup = cleanup_of(turn, stage);
   const bool is_doomed = pod.is_dying || pod.lacks_node;
-  const bool is_back = is_written_off(tpu) && pod.id == tpu.id && !is_doomed;
+  const bool is_back = tpu.is_written_off() && pod.id == tpu.id && !is_doomed;
   if (is_back && (pod.bad_health.empty() || cleanup.is_by_hand)) return take_tpu_back(turn, std::move(stage));
   if (is_back) stage.is_halted = turn.progress.run.id.empty();
   if (!cleanup.deletes)
@@ -95,7 +90,8 @@ void on_observed_for_removal(Turn& turn, WindingUp stage, const event::Observed&
       const bool has_tpu = turn.progress.tpu.is_made || !turn.progress.tpu.id.empty();
       const bool is_owed = cleanup.deletes || (turn.progress.tpu.is_made && turn.progress.tpu.id.empty());
       if (!has_tpu || !is_owed || cleanup.is_by_hand || !turn.rules.cloud.has_job)
-        return finish(turn, stage, has_tpu ? Ended::Tpu::unknown : Ended::Tpu::none, pod.text);
+        return finish(turn, stage, has_tpu || stage.was_left ? Ended::Tpu::unknown : Ended::Tpu::none,
+                      pod.text);
       tell_of_cloud_error(turn, pod.text, pod.is_final);
       return observe_later(turn, std::move(stage));
     }
@@ -129,7 +125,7 @@ void on_inspected(Turn& turn, WindingUp stage, const event::Inspected& others) {
   if (!stage.is_removing) stage.failures = 0;
   turn.progress.tpu.drop_doubts();
   if (others.is_stopped) return cut_short(turn, std::move(stage));
-  if (is_written_off(turn.progress.tpu)) return take_tpu_back(turn, std::move(stage));
+  if (turn.progress.tpu.is_written_off()) return take_tpu_back(turn, std::move(stage));
   if (!others.successor.empty() && stage.linger_until != 0)
     return finish(turn, stage, Ended::Tpu::handed_over, others.successor);
   if (!others.user.empty()) return put_off(turn, std::move(stage), others.user);
@@ -197,7 +193,7 @@ void handle_removal(Turn& turn, WindingUp stage, const Event& event) {
   const JobTpu& tpu = turn.progress.tpu;
   if (holds_nothing(tpu))
     return remove_pod(turn, std::move(stage), "--delete_after: the TPU never ran the job; deleting it");
-  if (tpu.doubted_since != 0 && (is_written_off(tpu) || turn.since(tpu.doubted_since) >= kUnhealthyPatience))
+  if (tpu.doubted_since != 0 && (tpu.is_written_off() || turn.since(tpu.doubted_since) >= kUnhealthyPatience))
     return remove_pod(turn, std::move(stage),
                       "--delete_after: the TPU is unhealthy and out of reach; deleting it");
   if (tpu.doubted_since == 0) ++stage.failures;

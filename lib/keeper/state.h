@@ -65,6 +65,8 @@ struct JobTpu {
   bool has_deleted_itself = false;
   bool is_taken = false;  ///< Someone has stopped or deleted it.
 
+  /// Whether we took this very TPU for lost.
+  bool is_written_off() const { return is_gone && !id.empty(); }
   void drop_doubts() { doubted_since = hollow_since = 0; }
 };
 
@@ -177,6 +179,7 @@ struct WindingUp {
   bool is_removing = false;
   bool is_saved = false;  ///< All is in the bucket.
   bool has_recalled = false;
+  bool was_left = false;  ///< An earlier command of the sweep left a TPU of this name, which may be billing.
 
   bool is_by_hand() const { return is_cut_short || end.is_by_hand(); }
 };
@@ -221,9 +224,10 @@ struct KeeperState {
     return in<Ended>() != nullptr ||
            (in<WindingUp>() != nullptr && in<WindingUp>()->task > WindingUp::Task::mark);
   }
-  /// Whether it has taken its TPU for lost, and would go back to its workers if they answered after all.
-  bool may_take_tpu_back() const {
-    return in<WindingUp>() != nullptr && progress.tpu.is_gone && !progress.tpu.id.empty();
+  /// Whether a job queued behind it must wait. Even once it is over, a keeper goes back to a TPU that it has
+  /// written off, should the workers answer after all.
+  bool holds_up_queue(bool has_keeper) const {
+    return !is_over() || (has_keeper && in<WindingUp>() != nullptr && progress.tpu.is_written_off());
   }
   bool is_lingering() const {
     return in<WindingUp>() != nullptr && in<WindingUp>()->task == WindingUp::Task::linger;

@@ -93,9 +93,6 @@ void on_closing(SweepTurn& turn, int index, const KeeperState& task) {
   const bool is_needed_again = std::exchange(lane.is_cancelled, false) && !turn.state.by_hand;
   lane.stage = is_needed_again ? Lane::Stage::doubtful : Lane::Stage::shut;
   lane.closed = *ended;
-  // Its keeper knew of no TPU, and has a reason only if it could not look for one.
-  if (lane.was_left && ended->tpu == Ended::Tpu::none && !ended->why.empty())
-    lane.closed->tpu = Ended::Tpu::unknown;
   if (!is_needed_again) lane.was_left = false;
   lane.tpu = task.progress.tpu;
   if (ended->tpu == Ended::Tpu::deleted) lane.tpu.is_gone = true;

@@ -136,7 +136,8 @@ KeeperState first_state_of(const Job& sweep, const SweepState& state, const Swee
   return {progress, WindingUp{.end = end_of_lane(state, lane, now),
                               .task = is_halted ? WindingUp::Task::linger : WindingUp::Task::halt,
                               .is_halted = is_halted,
-                              .unsaved = lane.unsaved}};
+                              .unsaved = lane.unsaved,
+                              .was_left = lane.was_left}};
 }
 
 }  // namespace tpu

@@ -11,8 +11,8 @@ from harness.scripts import AWAIT_GO, COUNT, go, outcomes, start_until_ready, st
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(workers=1)
+def pod(solo):
+    return solo
 
 
 def run(pod, script, *flags, **options):

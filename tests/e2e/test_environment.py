@@ -17,8 +17,8 @@ AS_EITHER_USER = pytest.mark.parametrize("flags", [[], pytest.param(["--sudo"], 
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def environment_seen(pod, *flags, env=None):

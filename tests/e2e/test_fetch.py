@@ -7,8 +7,8 @@ import pytest
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def tree(folder):

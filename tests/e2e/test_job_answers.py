@@ -16,8 +16,8 @@ from harness.scripts import AWAIT_GO, go
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def status(pod, *words, **options):

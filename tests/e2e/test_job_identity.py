@@ -22,8 +22,8 @@ DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def finish_unseen(pod, run):

@@ -9,8 +9,8 @@ from harness.scripts import AWAIT_GO
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def test_a_flag_with_no_effect_and_a_value_that_is_not_expanded_are_named(cli):

@@ -9,8 +9,8 @@ REQUEST = "".join((CHECKOUT / f"lib/protocol/worker/{name}.sh").read_text() for 
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def occupants(pod, notice="", user=""):

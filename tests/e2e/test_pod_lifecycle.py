@@ -14,8 +14,8 @@ QUEUE = "queued-resources create ask --accelerator-type v6e-4 --runtime-version 
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 @pytest.fixture

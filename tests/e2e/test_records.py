@@ -14,8 +14,8 @@ FROZEN_RUN = "20261225-100243-aaae33"
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 @pytest.fixture

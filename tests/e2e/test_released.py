@@ -37,8 +37,8 @@ def install_records(worker, folder):
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 # --once marks and an upload's manifest

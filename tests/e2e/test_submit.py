@@ -24,8 +24,8 @@ EXAMPLE = CHECKOUT / "config/examples/t5x-vertex.toml"
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ ODD_NAMES = [
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ pytestmark = pytest.mark.gcloud
 
 
 @pytest.fixture
-def pod(make_pod):
-    return make_pod(1)
+def pod(solo):
+    return solo
 
 
 def has_run(pod):

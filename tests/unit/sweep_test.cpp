@@ -1,6 +1,8 @@
 #include <cstdio>
 
 #include "config/sweep_values.h"
+#include "keeper/store/job_format.h"
+#include "keeper/table.h"
 #include "night/sweep_night.h"
 #include "support.h"
 #include "sweep/journal.h"
@@ -155,20 +157,24 @@ TEST_CASE("a repeat that needs no TPU still looks up one that was left running",
   advance(sweep.rules, sweep.state, sweep_event::Started(), 1);
   REQUIRE(sweep.state.lanes[0].stage == Lane::Stage::closing);
   CHECK(sweep.state_of_task(sweep.state.lanes[0].task).progress.tpu.id.empty());
-  const auto close_with = [&](const std::string& why) {
+  const auto close_with = [&](PodState::Phase seen) {
     sweep.state = decode_journal(encode_journal(sweep.state));
-    const Ended ended{.tpu = Ended::Tpu::none, .why = why};
-    advance(sweep.rules, sweep.state, sweep_event::Reported{sweep.state.lanes[0].task, {{}, ended}}, 1);
+    const int task = sweep.state.lanes[0].task;
+    const KeeperRules rules{.role = JobRole::lane, .cloud = {.places = {"zone"}}};
+    const Transition asked =
+        next(rules, decode_state(encode_state(sweep.state_of_task(task))), event::Started(), 1);
+    const Transition closed = next(rules, asked.state, event::Observed{{.phase = seen}}, 1);
+    advance(sweep.rules, sweep.state, sweep_event::Reported{task, closed.state}, 1);
     return sweep.state.lanes[0].closed.value().tpu;
   };
   SECTION("and says no more of one that has gone") {
-    CHECK(close_with("") == Ended::Tpu::none);
+    CHECK(close_with(PodState::Phase::absent) == Ended::Tpu::none);
   }
   SECTION("and names it each time that the cloud cannot be asked") {
-    CHECK(close_with("no network") == Ended::Tpu::unknown);
+    CHECK(close_with(PodState::Phase::unknown) == Ended::Tpu::unknown);
     begin_round(sweep.rules, sweep.state, {read_points({"X=1"}), {""}});
     advance(sweep.rules, sweep.state, sweep_event::Started(), 1);
-    CHECK(close_with("no network") == Ended::Tpu::unknown);
+    CHECK(close_with(PodState::Phase::unknown) == Ended::Tpu::unknown);
   }
 }
 

@@ -49,7 +49,7 @@ Forerunner find_forerunner(const Job& job, const std::vector<StoredJob>& jobs, b
   }
   if (!found.stored) return found;
   const StoredJob& ahead = *found.stored;
-  if (!ahead.state.is_over() || (ahead.state.may_take_tpu_back() && ahead.keeper != 0)) {
+  if (ahead.state.holds_up_queue(ahead.keeper != 0)) {
     const std::string needs = fmt::format("{} has no keeper, so it never ends; give its command again", name);
     return {ahead, {Turnout::going_on, ahead.keeper == 0 ? needs : ""}, true};
   }
@@ -84,7 +84,8 @@ void wait_for_news(Loop& loop, const StoredJob& stored) {
   try {
     do {
       loop.sleep(std::chrono::milliseconds(500));
-    } while (stored.folder.keeper() == stored.keeper && !stored.folder.state().is_over());
+    } while (stored.folder.keeper() == stored.keeper &&
+             stored.folder.state().holds_up_queue(stored.keeper != 0));
   } catch (const BadInput&) {
     // That its folder has gone is news too.
   }

@@ -21,7 +21,7 @@ Forerunner find_forerunner(const Job& job, const std::vector<StoredJob>& jobs, b
 /// With what the workers have of that name.
 event::Awaited judge_forerunner(const Job& job, const Forerunner& known, const std::vector<RunRecord>& runs);
 
-/// Returns when it is over, or has gained or lost its keeper.
+/// Returns when it no longer holds up the queue, or has gained or lost its keeper.
 void wait_for_news(Loop& loop, const StoredJob& stored);
 
 /// Whether the job of that name was queued before `ended`. It then does not take over a lingering TPU.

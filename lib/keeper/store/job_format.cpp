@@ -116,7 +116,7 @@ STORED(Following, from, end)
 STORED(Settling, end, until, is_wary, is_silent, errors)
 STORED(Recovering, from, trouble, is_resumed, were_tried, has_recalled)
 STORED(WindingUp, end, task, pause, failures, is_cut_short, is_halted, unsaved, linger_until, warned,
-       is_removing, is_saved, has_recalled)
+       is_removing, is_saved, has_recalled, was_left)
 STORED(Ended, end, tpu, why, is_halted, has_failed_to_delete, at)
 
 namespace {

@@ -85,7 +85,5 @@ excerpt() {
   send_excerpt out "${sizes[0]}"
   wait $!
   say "end detached 0 0 -"
-  # bash would tell the client's stderr of what it killed.
-  exec 2>/dev/null
-  kill "$watcher"
+  dismiss "$watcher"
 }

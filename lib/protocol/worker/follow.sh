@@ -98,7 +98,7 @@ follow() {
     start_senders -f -s 0.1
     # If the frames fail to come, the client connects again and takes the other branch.
     listen is_being_sent 2>/dev/null
-    kill "${senders[@]}" 2>/dev/null
+    dismiss "${senders[@]}"
   else
     if logs_were_cut || [[ $trimmed ]]; then
       record[.tee:]='cut'
@@ -107,9 +107,6 @@ follow() {
     end_with_client "${senders[@]}" $$
     wait "${senders[@]}"
     say_end
-    exec 2>/dev/null
-    kill $!
+    dismiss $!
   fi
-  # bash would tell the client's stderr of the senders that it killed.
-  exec 2>/dev/null
 }

@@ -2,7 +2,8 @@
 # Finding places and times in a run's logs.
 # Needs: record.sh, with the run loaded; the global dir. For find_start and send_times, the fields from_out, from_err and
 #   tail_lines, and the globals trimmed and needs_all_times.
-# Gives: is_log_broken, is_unlogged, find_last_output, find_start, times_of, times_after, send_times, end_with_client.
+# Gives: is_log_broken, is_unlogged, find_last_output, find_start, times_of, times_after, send_times, end_with_client,
+#   dismiss.
 
 is_log_broken() {
   [[ ${record[.tee:]} && ${record[.tee:]} != resumed ]]
@@ -100,4 +101,10 @@ end_with_client() {
     while read -r _; do :; done
     kill -- "$@"
   } <&0 &>/dev/null &
+}
+
+# Kills these helpers at the session's end. bash would tell the client's stderr of each.
+dismiss() {
+  exec 2>/dev/null
+  kill "$@"
 }

@@ -1,7 +1,6 @@
 """What the tests of kept jobs share."""
 
 import contextlib
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from .cli import Argument
 from .pod import Pod
 from .process import Process
-from .scripts import AWAIT_GO
+from .scripts import AWAIT_GO, events
 
 JOB = f"echo attempt $TPU_CONFIG_ATTEMPT; {AWAIT_GO}"
 KEPT = ["--name", "train", "--settle", "1s", "--grace", "1s"]
@@ -40,8 +39,7 @@ def job_folders(pod: Pod) -> list[Path]:
 
 def job_status(pod: Pod, *flags: str) -> dict[str, Any]:
     """The `job` event of status train."""
-    events = map(json.loads, pod.run("status", "train", *flags, "--output", "json").stdout.splitlines())
-    return next((event for event in events if event["event"] == "job"), {})
+    return next(iter(events(pod.run("status", "train", *flags, "--output", "json"), "job")), {})
 
 
 def keeper_pids(pod: Pod) -> list[int]:

@@ -77,7 +77,7 @@ void begin_call(World& world, Keeper& keeper) {
 std::optional<Event> ask_after(const Keeper& ahead, const call::Await& await) {
   using enum event::Awaited::State;
   const KeeperState& state = ahead.last.state;
-  if (!state.is_over() || (state.may_take_tpu_back() && ahead.is_alive()))
+  if (state.holds_up_queue(ahead.is_alive()))
     return await.blocks ? std::nullopt : std::optional<Event>(event::Awaited{going_on});
   const JobEnd::Kind end = state.end()->kind;
   return event::Awaited{end == JobEnd::Kind::stopped || end == JobEnd::Kind::deleted ? stopped : ended};
