@@ -83,13 +83,20 @@ void on_namesake(Turn& turn, Checking stage, const event::Surveyed::Namesake& ot
   turn.go(stage, call::Survey());
 }
 
+/// A launch that went with its TPU may have started, though we never heard of it, so its number is spent.
+int next_attempt(const Progress& progress) {
+  const JobRun& last = progress.run;
+  const bool is_spent = last.fate == Fate::written_off && !last.is_setup;
+  return std::max(progress.attempt + 1, last.attempt + (is_spent ? 1 : 0));
+}
+
 void launch_next(Turn& turn, const Checking& stage, const std::string& id) {
   Progress& progress = turn.progress;
   const bool is_set_up = progress.run.fate == Fate::set_up && progress.run.tpu == progress.tpu.id;
   if (turn.rules.role == JobRole::lane && (is_set_up || !turn.rules.has_setup))
     return wind_up(turn, JobEnd::Kind::succeeded, "ready");
   progress.run = {.id = id,
-                  .attempt = progress.attempt + 1,
+                  .attempt = next_attempt(progress),
                   .is_setup = turn.rules.has_setup && !is_set_up,
                   .began = turn.now,
                   .fate = Fate::launching,

@@ -129,6 +129,36 @@ TEST_CASE_METHOD(Job, "when a silent TPU is replaced", "[table]") {
   }
 }
 
+TEST_CASE_METHOD(Job, "a launch that may have started does not give its number to the next", "[table]") {
+  rules.restarts = 3;
+  const auto comes_back_as = [&](const std::string& id) {
+    is_silent().on(event::Observed{{.id = id, .is_ours = true}}).on(event::Surveyed{.next_run = "on " + id});
+    if (calls<call::Halt>()) on(event::Done()).on(event::Surveyed{.next_run = "again on " + id});
+    REQUIRE(calls<call::Launch>());
+    return last.state.progress.run.attempt;
+  };
+  const auto sets_up = [&] {
+    REQUIRE(last.state.progress.run.is_setup);
+    on(event::Launched()).on(event::Followed{{Verdict::succeeded}}).on(event::Surveyed{.next_run = "next"});
+    return last.state.progress.run.attempt;
+  };
+  SECTION("where its TPU is lost, and only there") {
+    launches();
+    CHECK(comes_back_as("1") == 1);
+    CHECK(comes_back_as("2") == 2);
+    CHECK(comes_back_as("2") == 2);
+    CHECK(comes_back_as("3") == 3);
+  }
+  SECTION("with a setup before each, which spends no number") {
+    rules.has_setup = true;
+    launches();
+    CHECK(comes_back_as("2") == 1);
+    CHECK(sets_up() == 1);
+    CHECK(comes_back_as("3") == 2);
+    CHECK(sets_up() == 2);
+  }
+}
+
 TEST_CASE_METHOD(Job, "what comes before the delete", "[table]") {
   SECTION("another's run puts it off, and a stop cancels it") {
     ends(Verdict::succeeded).copies_logs().on(event::Done()).sees(Phase::ready);
