@@ -255,10 +255,16 @@ PointState::Omen omen_of(const KeeperState& task) {
   return is_good ? PointState::Omen::good : PointState::Omen::bad;
 }
 
+/// It may be that of a launch which was given up with its TPU, and which has come back with it.
+bool tells_of_start(const Progress& task, const PointState& point) {
+  return task.attempt > std::ssize(point.attempts) ||
+         (task.attempt == task.run.attempt && task.run.id != point.run.id);
+}
+
 void on_point(SweepTurn& turn, int index, const sweep_event::Reported& report) {
   const KeeperState& task = report.state;
   const Progress& progress = task.progress;
-  if (progress.attempt > std::ssize(turn.state.points[index].attempts)) {
+  if (tells_of_start(progress, turn.state.points[index])) {
     PointState& point = turn.point(index);
     point.attempts.resize(progress.attempt, {point.lane, progress.run.id});
     point.run = progress.run;
@@ -277,6 +283,9 @@ void on_point(SweepTurn& turn, int index, const sweep_event::Reported& report) {
   if (has_left) point.omen = omen_of(task);
   if (!has_ended) return;
 
+  // A launch that went with its TPU costs no restart, but it may have started, so its number is spent.
+  if (progress.run.fate == JobRun::Fate::written_off)
+    point.attempts.resize(progress.run.attempt, {point.lane, progress.run.id});
   const bool has_started = std::exchange(point.run.fate, JobRun::Fate::ended) == JobRun::Fate::started;
   judge_lane(turn, index, task, has_started);
   on_point_ended(turn, index, task, has_started);

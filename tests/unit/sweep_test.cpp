@@ -103,6 +103,34 @@ TEST_CASE("the next point starts while the last settles, and a TPU closes only a
   CHECK_THAT(sweep.state_of_task(sweep.state.lanes[0].task).in<WindingUp>()->unsaved, Has("not been saved"));
 }
 
+TEST_CASE("a point whose launch was lost with its TPU gets a new number, and uses no restart", "[sweep]") {
+  StagedSweep sweep("1", 1);
+  sweep.end_lane_task(0);
+  const PointState& point = sweep.state.points[0];
+  Progress progress = sweep.state_of_task(point.task).progress;
+  const auto loses_tpu = [&] {
+    progress.tpu.is_gone = true;
+    const Ended lost{{JobEnd::Kind::pod_lost, "preempted"}};
+    advance(sweep.rules, sweep.state, sweep_event::Reported{point.task, {progress, lost}}, 1);
+    sweep.end_lane_task(0);
+    REQUIRE(sweep.stages() == "running");
+    progress = sweep.state_of_task(point.task).progress;
+    advance(sweep.rules, sweep.state, sweep_event::Reported{point.task, {progress, Checking()}}, 1);
+    CHECK_FALSE(point.run.is_under_way());
+  };
+  loses_tpu();
+  CHECK(progress.attempt == 0);
+  progress.run = {.id = "run", .attempt = 1, .fate = JobRun::Fate::written_off};
+  loses_tpu();
+  CHECK(progress.attempt == 1);
+
+  // The TPU is back, and that launch had started.
+  progress.run = {.id = "run", .attempt = 1, .fate = JobRun::Fate::started};
+  advance(sweep.rules, sweep.state, sweep_event::Reported{point.task, {progress, Following()}}, 1);
+  CHECK(point.run.is_under_way());
+  CHECK(point.attempts.size() == 1);
+}
+
 TEST_CASE("three failures hold the queue while they settle, and then end it", "[sweep]") {
   StagedSweep sweep("1,2,3,4", 1);
   sweep.end_lane_task(0);
